@@ -1,0 +1,49 @@
+"""Every failure that a user can cause or cure."""
+
+STATUS = {
+    "bad_base64": 400,
+    "bad_json": 400,
+    "bad_multipart": 400,
+    "damaged_image": 400,
+    "empty": 400,
+    "file_name": 400,
+    "mangled": 400,
+    "several_files": 400,
+    "bad_request": 400,
+    "unreadable_file": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "unknown_model": 404,
+    "unknown_version": 404,
+    "method_not_allowed": 405,
+    "upload_stalled": 408,
+    "body_too_large": 413,
+    "too_many_images": 413,
+    "too_many_pixels": 413,
+    "not_an_image": 415,
+    "model_required": 422,
+    "client_gone": 499,
+    "copy_failed": 500,
+    "internal": 500,
+    "model_unavailable": 503,
+    "overloaded": 503,
+}
+
+
+class InkpawError(Exception):
+    """A failure whose message gives the cause and the cure."""
+
+
+class Refusal(InkpawError):
+    """An image or request that gets no prediction. `code` is a key of STATUS, and never changes."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.status = STATUS[code]
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Refusal, (self.code, str(self))  # worker processes return these
+
+    def reply(self) -> dict[str, object]:
+        return {"error": str(self), "code": self.code}

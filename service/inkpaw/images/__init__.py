@@ -1,0 +1,1 @@
+"""From the bytes of an image to the small array that a model reads."""

@@ -1,0 +1,32 @@
+"""What this process may use of its machine."""
+
+import math
+import os
+from pathlib import Path
+
+
+# For worker processes, which are already one to a core.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def usable_cpus(root: Path = Path("/")) -> int:
+    """The affinity mask, cut down to the cgroup quota. Libraries see the host's count in a container."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    groups = root / "sys/fs/cgroup"
+    own = next((line[4:] for line in _words(root / "proc/self/cgroup") if line.startswith("0::/")), "")
+    # Version 2 keeps "quota period" in one file, and any ancestor may set it. Version 1 has two files.
+    quotas = [_words(groups / group / "cpu.max") for group in (Path(own), *Path(own).parents)]
+    quotas.append(_words(groups / "cpu/cpu.cfs_quota_us") + _words(groups / "cpu/cpu.cfs_period_us"))
+    shares = [int(pair[0]) / int(pair[1]) for pair in quotas if len(pair) == 2 and pair[0].isdigit()]
+    return math.ceil(min([count, *shares]))
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inkpaw"
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
