@@ -1,0 +1,1 @@
+"""Stored models: their format, where they live, and running them."""
