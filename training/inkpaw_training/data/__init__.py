@@ -1,0 +1,1 @@
+"""Labelled images: finding, reading and splitting them."""

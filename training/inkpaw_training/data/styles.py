@@ -1,0 +1,137 @@
+"""Digits drawn by a program, in the styles that MNIST's American writers hardly used.
+
+A style is strokes separated by "|". A stroke is a smooth curve through points "xy" on a 10 by 10 grid,
+with y running down; a "," makes a corner at the point before it.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from inkpaw.images.decode import Pixels
+
+STYLES = {
+    "0": [
+        "50 21 15 28 59 88 95 81 50 31",
+        "50 21 15 28 59 88 95 81 50 | 81 28",  # slashed
+        "50 21 15 28 59 88 95 81 50 | 90 09",
+        "10 90, 99, 19, 10",  # square, as a mouse or a display draws it
+        "50 22 16 49 87 83 60 31",
+    ],
+    "1": [
+        "32 50, 59",  # with a flag, from short to as long as the stem
+        "23 50, 59",
+        "14 60, 59",
+        "15 43 60, 65 69",
+        "07 34 60, 65 69",
+        "32 50, 59 | 29 89",  # and a foot
+        "23 50, 59 | 19 99",
+        "23 50, 59, 29, 89",
+        "31 50, 59 | 39 79",
+        "23 60, 59, 29, 99",
+        "03 60, 49",
+        "50 59",
+    ],
+    "2": [
+        "12 31 50 82 65 19, 99",
+        "10 90, 94, 14, 19, 99",
+        "33 22 40 71 74 48 19 08 27 58 89 98",  # with a loop at the foot
+        "43 32 41 60 82 75 48 29 18 37 69 98",
+        "34 53 41 22 34, 22 40 71 75 39 18 37 69 97",
+        "12 40 72 55 19, 48 99",
+        "64 43 32 50 72 65 28 07 39 78 96",
+    ],
+    "3": [
+        "11 40 81 73 44, 75 87 59 18",
+        "10 90, 99, 19 | 34 94",
+        "10 80, 44, 75 87 59 18",  # flat-topped
+        "22 40 71 63 44, 75 87 59 28 27",
+    ],
+    "4": [
+        "70 06, 96 | 70 79",  # closed
+        "69 60, 06, 96",
+        "69 60, 15, 85",
+        "20 15, 95 | 70 79",  # open
+        "10 14, 84 | 80 89",
+        "50 16, 96 | 63 69",
+        "40 23 15 46 85 | 73 69",
+    ],
+    "5": [
+        "80 20, 14, 43 85 87 59 18",
+        "90 10, 14, 94, 99, 19",
+        "30 24, 54 86 68 39 18 | 30 90",
+        "80 30, 24, 65 77 59 29",
+        "90 20, 26, 44 75 78 59 48",
+    ],
+    "6": [
+        "70 32 16 39 78 86 54 16",
+        "90 10, 19, 99, 94, 14",
+        "80 10, 19, 89, 85, 15",
+        "10 19, 99, 95, 15",
+        "81 50 22 16 39 78 86 54 25 17",
+        "60 34 17 49 87 65 26",
+    ],
+    "7": [
+        "10 90, 39",
+        "10 90, 39 | 35 95",  # crossed
+        "10 80, 59 | 35 95",
+        "12 10, 90, 49",  # with a serif
+        "12 10, 90, 49 | 45 95",
+        "00 90, 99",
+        "03 00, 90, 99",
+        "11 20 51 90, 64 49 | 25 85",
+    ],
+    "8": [
+        "50 21 23 54 86 88 59 18 26 54 83 81 50",
+        "10 90, 99, 19, 10 | 14 94",
+        "50 21 23 54 83 81 50 | 54 26 18 59 98 86 54",  # two rings
+        "81 50 22 44 77 59 27 54 91",
+    ],
+    "9": [
+        "81 50 21 13 45 83 81, 85 78 49 18",  # with a curled tail
+        "94 14, 10, 90, 99, 19",
+        "94 14, 10, 90, 99",
+        "81 50 21 13 44 82, 81, 89",
+        "82 50 22 34 64 82, 85 68 29",
+        "64 34 22 40 71 84 67 39",
+        "71 40 22 44 72, 75 88 79 19",
+        "32 43 33 21 50 82 66 39",
+    ],
+}
+EACH = 1200
+
+
+def drawn_digits() -> Iterator[tuple[str, Pixels]]:
+    """The same labelled pictures on every call."""
+    rng = np.random.default_rng(0)
+    for label, styles in STYLES.items():
+        for number in range(EACH):
+            yield label, _draw(styles[number % len(styles)], rng)
+
+
+def _draw(style: str, rng: np.random.Generator) -> Pixels:
+    # The hand moves each grid point, so that strokes which meet there still meet.
+    hand = np.stack(np.mgrid[:10, :10], axis=-1) - 4.5 + rng.normal(0, 0.22, (10, 10, 2))
+    shape = np.array([[rng.uniform(0.5, 0.95), rng.normal(0, 0.04)], [rng.normal(-0.05, 0.12), 1]])
+    page, pen = np.zeros((96, 96), np.uint8), int(rng.integers(2, 8))
+    for stroke in style.split("|"):
+        points: list[str] = []
+        for part in stroke.split(","):
+            points = points[-1:] + part.split()
+            curve = _smooth(np.array([hand[int(x), int(y)] for x, y in map(tuple, points)]), rng)
+            fixed_point = ((curve @ shape * 6.5 + 48) * 16).astype(np.int32)
+            cv2.polylines(page, [fixed_point], False, 255, pen, cv2.LINE_AA, shift=4)
+    return page
+
+
+def _smooth(points: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Four-point subdivision: a curve through the points, with a slight tremor."""
+    for tremor in (0.12, 0.04, 0):
+        p = np.pad(points, ((1, 1), (0, 0)), mode="edge")
+        middles = (9 * (p[1:-2] + p[2:-1]) - p[:-3] - p[3:]) / 16
+        points = np.insert(
+            points, np.arange(1, len(points)), middles + rng.normal(0, tremor, middles.shape), axis=0
+        )
+    return points

@@ -1,0 +1,41 @@
+"""Features of prepared ink: its pixels, or how much edge runs in each direction in each region."""
+
+import numpy as np
+from onnx import TensorProto
+
+from inkpaw.images.ink import SIDE
+from inkpaw_training.features.graph import Graph
+
+DIRECTIONS, REGIONS = 12, 7
+
+
+def pixel_graph() -> Graph:
+    """Gives `features` (batch, 784), from 0 to 1."""
+    g = Graph((SIDE, SIDE))
+    g("Mul", g("Flatten", g("Cast", "image", to=TensorProto.FLOAT)), 1 / 255, out="features")
+    return g
+
+
+def stroke_graph() -> Graph:
+    """Gives `features` (batch, DIRECTIONS * REGIONS ** 2), of equal length whatever the ink's strength."""
+    g = Graph((SIDE, SIDE))
+    x = g("Reshape", g("Cast", "image", to=TensorProto.FLOAT), [-1, 1, SIDE, SIDE])
+    sobel = np.outer([1, 2, 1], [-1, 0, 1]) / 255
+    across, down = (g("Conv", x, kernel.reshape(1, 1, 3, 3), pads=[1] * 4) for kernel in (sobel, sobel.T))
+    length = g("Sqrt", g("Add", g("Mul", across, across), g("Mul", down, down)))
+    # Each gradient is shared between its nearest directions: relu(length * (cos(angle between) - cos(step))).
+    angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+    mix = np.stack([np.cos(angles), np.sin(angles), np.full(DIRECTIONS, -np.cos(angles[1]))], axis=1)
+    gradient = g("Concat", across, down, length, axis=1)
+    edges = g(
+        "Relu", g("MatMul", mix, g("Reshape", gradient, [-1, 3, SIDE * SIDE]))
+    )  # (batch, DIRECTIONS, 784)
+    # Gaussian pooling is separable: along the rows, then down the columns.
+    step = SIDE / REGIONS
+    distance = np.arange(SIDE)[:, None] - ((np.arange(REGIONS) + 0.5) * step - 0.5)
+    pool = np.exp(-0.5 * (distance / (0.35 * step)) ** 2)  # (SIDE, REGIONS)
+    rows = g("Reshape", g("MatMul", g("Reshape", edges, [-1, SIDE]), pool), [-1, DIRECTIONS, SIDE * REGIONS])
+    pooled = g("MatMul", rows, np.kron(pool, np.eye(REGIONS)))  # (batch, DIRECTIONS, REGIONS ** 2)
+    roots = g("Sqrt", g("Flatten", pooled))
+    g("Mul", g.unit_length(roots), 10.0, out="features")
+    return g

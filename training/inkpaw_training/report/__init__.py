@@ -1,0 +1,1 @@
+"""What training shows its user: the report and its charts."""
