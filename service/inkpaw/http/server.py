@@ -1,0 +1,102 @@
+"""The parent process: it binds the port, starts the workers and replaces any that die."""
+
+import logging
+import os
+import socket
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from uvicorn import Config
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from inkpaw.errors import InkpawError
+from inkpaw.http import logs
+from inkpaw.http.keys import Keys
+from inkpaw.http.settings import Settings
+from inkpaw.machine import ONE_THREAD
+from inkpaw.models.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings) -> int:
+    config = Config(
+        _Factory(settings),
+        factory=True,
+        workers=settings.processes,
+        loop="uvloop",
+        http="inkpaw.http.protocol:Protocol",
+        ws="none",
+        lifespan="on",
+        log_config=logs.configuration(settings.log_format),
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than a proxy's usual 60 s, so that the proxy closes first
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=60,
+        timeout_worker_healthcheck=30,
+    )
+    Keys(settings)
+    store = Store(settings.models)
+    for name in settings.only:
+        store.require(name)
+    with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="inkpaw-metrics-") as metrics:
+        for name in settings.only or store.names():
+            try:
+                store.pull(name, settings.backbone_dir)  # once here, and not once in each worker
+            except InkpawError as error:
+                log.warning("%s: %s", name, error)
+        # Freed image buffers would otherwise pile up in one malloc arena for each thread.
+        os.environ.update(ONE_THREAD, PROMETHEUS_MULTIPROC_DIR=metrics, MALLOC_ARENA_MAX="2")
+        supervisor = _Supervisor(config, [listener])
+        supervisor.run()
+        return int(any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes))
+
+
+def _bind(settings: Settings) -> socket.socket:
+    listener = socket.socket(
+        socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP
+    )
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        where = f"{settings.host} port {settings.port}"
+        raise InkpawError(
+            f"Cannot listen on {where}: {error.strerror}. Choose another --port or --host."
+        ) from error
+    return listener
+
+
+@dataclass(frozen=True)
+class _Factory:
+    settings: Settings
+
+    def __call__(self) -> Any:
+        try:
+            from inkpaw.http.app import create  # the parent stays small by never importing this
+
+            return create(self.settings)
+        except InkpawError as error:
+            log.error("%s", error)
+            raise SystemExit(STARTUP_FAILURE) from None
+
+
+class _Supervisor(Multiprocess):
+    def init_processes(self) -> None:
+        super().init_processes()
+        while not all(process.is_ready(timeout=60) for process in self.processes):
+            self.handle_signals()
+            if self.should_exit.wait(0.02) or any(process.exitcode is not None for process in self.processes):
+                return
+        host, port = self.sockets[0].getsockname()[:2]
+        host = f"[{host}]" if ":" in host else host
+        reachable = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
+        image = "examples/seven.png" if Path("examples/seven.png").exists() else "IMAGE"
+        message = "Listening on http://%s:%d. Try: curl --data-binary @%s http://%s:%d/predict"
+        log.info(message, host, port, image, reachable, port)
