@@ -1,5 +1,7 @@
 """Every failure that a user can cause or cure."""
 
+import logging
+
 STATUS = {
     "bad_base64": 400,
     "bad_json": 400,
@@ -47,3 +49,12 @@ class Refusal(InkpawError):
 
     def reply(self) -> dict[str, object]:
         return {"error": str(self), "code": self.code}
+
+
+def gone() -> Refusal:
+    return Refusal("client_gone", "The client went away.")
+
+
+def internal(error: Exception) -> Refusal:
+    logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+    return Refusal("internal", "The server failed on this request. Its log has the cause.")

@@ -59,7 +59,7 @@ def classify(
     for file, outcome in bulk.predict((file, read_image(file)) for file in files):
         if target and isinstance(outcome, Prediction):
             try:
-                _copy(file, target / _folder_name(outcome.label))
+                _copy(file, target / folder_name(outcome.label))
             except OSError as error:
                 outcome = Refusal(
                     "copy_failed", f"The file could not be copied into {target}: {error.strerror}."
@@ -67,7 +67,7 @@ def classify(
         yield Result(file, None, outcome) if isinstance(outcome, Refusal) else Result(file, outcome, None)
 
 
-def _folder_name(label: str | None) -> str:
+def folder_name(label: str | None) -> str:
     """A label is the user's text: it must not climb out of the folder, or pass for the declined."""
     if label is None:
         return DECLINED

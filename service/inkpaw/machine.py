@@ -4,7 +4,6 @@ import math
 import os
 from pathlib import Path
 
-
 # For worker processes, which are already one to a core.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 

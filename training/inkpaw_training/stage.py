@@ -16,7 +16,7 @@ from inkpaw_training.features.graph import head_of
 from inkpaw_training.fit import Epoch, Settings, fit, new_network
 
 # Shares of images like the training images. An early stage passes these on; the last one declines them.
-UNSURE, ODD, DECLINED = 0.12, 0.04, 0.003
+UNSURE, ODD, DECLINED = 0.1, 0.03, 0.003
 MOST_KNOWN = 12_000  # training images that are enough to say what is familiar
 
 

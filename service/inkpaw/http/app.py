@@ -24,10 +24,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inkpaw import __version__
-from inkpaw.errors import InkpawError, Refusal
-from inkpaw.http import metrics, openapi, routes, v2
+from inkpaw.errors import InkpawError, Refusal, internal
+from inkpaw.http import metrics, openapi, protocol, routes, v2
 from inkpaw.http.catalogue import Catalogue
-from inkpaw.http.dispatch import Dispatcher, internal
+from inkpaw.http.dispatch import Dispatcher
 from inkpaw.http.images import Images
 from inkpaw.http.keys import Keys
 from inkpaw.http.request import Bodies, Headers, Reply, Request
@@ -128,8 +128,8 @@ class App(FastAPI):
         self, scope: Scope, route: str, status: int, start: float, tag: list[tuple[bytes, bytes]]
     ) -> None:
         seconds = perf_counter() - start
-        metrics.requests(route, status).inc()
-        metrics.request_seconds(route).add(seconds)
+        metrics.notes.requests[route, status].append(seconds)
+        metrics.notes.changed()
         if self._logs_requests:
             fields = {
                 "request_id": tag[0][1].decode(),
@@ -160,6 +160,7 @@ class App(FastAPI):
 
     async def _tidy(self, parent: int) -> None:
         self._bodies.end_stalled()
+        protocol.close_silent_connections()
         if os.getppid() != parent:  # the parent was killed, and nothing else would stop this worker
             os.kill(os.getpid(), signal.SIGTERM)
         with suppress(InkpawError):  # a key file may be missing for a moment while it is replaced

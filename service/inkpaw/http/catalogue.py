@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from inkpaw.errors import InkpawError, Refusal
 from inkpaw.http import metrics
 from inkpaw.http.settings import Settings
+from inkpaw.machine import usable_cpus
 from inkpaw.models.model import Model
 from inkpaw.models.predictor import Predictor
 from inkpaw.models.runtime import CPU, NoGpu, Runtime, has_gpu_build
@@ -37,7 +38,7 @@ class Catalogue:
         self._expects_gpu = settings.device != "cpu" and has_gpu_build()
         # The parent has just tried the hub, so the first load does not wait for it again.
         self._runtime = Runtime(
-            settings.device, settings.backbone_dir, offline=True, threads=settings.threads
+            settings.device, settings.backbone_dir, offline=True, lone_threads=min(4, usable_cpus())
         )
         self._pinned: dict[tuple[str, str], Model] = {}
         self._pinning = asyncio.Lock()

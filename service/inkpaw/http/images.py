@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 
 import orjson
 
-from inkpaw.errors import Refusal
+from inkpaw.errors import Refusal, gone
 from inkpaw.http import metrics, uploads
 from inkpaw.http.catalogue import Catalogue
 from inkpaw.http.dispatch import TURN, Dispatcher, Job
@@ -40,7 +40,7 @@ class Images:
         predictor, name, images = await self._read(request)
         job, answer = await self.one(request, predictor, name, _only(images))
         work = functools.partial(explain, job.model, job.prepared, answer)
-        explaining = asyncio.ensure_future(self.dispatcher.aside(work, job.model.kind))
+        explaining = asyncio.ensure_future(self.dispatcher.explain(work, job.model.kind))
         return Reply(orjson.dumps(await _unless_gone(request, explaining)))
 
     async def one(
@@ -54,7 +54,7 @@ class Images:
             raise outcome
         if outcome.reason:
             job, outcome = await self._reconsidered(job, outcome)
-        metrics.count(outcome)
+        metrics.notes.answers.append(outcome)
         return job, outcome
 
     async def many(
@@ -69,7 +69,7 @@ class Images:
             if isinstance(outcome, Refusal):
                 metrics.refusals(outcome.code).inc()
             else:
-                metrics.count(outcome)
+                metrics.notes.answers.append(outcome)
         return outcomes
 
     async def _in_turns(self, jobs: list[Job | Refusal]) -> list[Outcome]:
@@ -134,13 +134,13 @@ def _only(images: list[bytes | Refusal]) -> bytes:
 
 async def _unless_gone(request: Request, work: "asyncio.Future[Any]") -> Any:
     """After its body, all that a request can still receive is word that the client has gone."""
-    gone = asyncio.ensure_future(request.receive())
-    gone.add_done_callback(lambda _: work.cancel())
+    leaving = asyncio.ensure_future(request.receive())
+    leaving.add_done_callback(lambda _: work.cancel())
     try:
         return await work
     except asyncio.CancelledError:
-        if gone.done():
-            raise Refusal("client_gone", "The client went away.") from None
+        if leaving.done():
+            raise gone() from None
         raise
     finally:
-        gone.cancel()
+        leaving.cancel()

@@ -3,10 +3,13 @@
 import asyncio
 import functools
 import os
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import prometheus_client as prometheus
 from prometheus_client import multiprocess
 
@@ -17,29 +20,16 @@ CONFIDENCE = (0.5, 0.7, 0.9, 0.97, 0.99, 0.999)
 UNFAMILIARITY = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 
+FLUSH_SECONDS = 0.02
+
+
 class Histogram(prometheus.Histogram):
-    """Writing a value costs microseconds, so values wait in a list for the end of the event loop's turn."""
-
-    def add(self, *values: float) -> None:
-        if not _waiting:
-            asyncio.get_running_loop().call_soon(_flush)
-        _waiting.setdefault(self, []).extend(values)
-
-    def write(self, values: list[float]) -> None:
+    def observe_all(self, values: Sequence[float]) -> None:
+        """prometheus_client has no bulk form, and each of its writes takes a lock and a system call."""
         self._sum.inc(sum(values))
-        bounds = self._upper_bounds
-        buckets = [bisect_left(bounds, value) for value in values]
-        for bucket in set(buckets):
-            self._buckets[bucket].inc(buckets.count(bucket))
-
-
-_waiting: dict[Histogram, list[float]] = {}
-
-
-def _flush() -> None:
-    while _waiting:
-        histogram, values = _waiting.popitem()
-        histogram.write(values)
+        counts = np.bincount(np.searchsorted(self._upper_bounds, values))
+        for bucket in np.flatnonzero(counts).tolist():
+            self._buckets[bucket].inc(int(counts[bucket]))
 
 
 def _metric(kind: Any, name: str, text: str, labels: str, **options: Any) -> Any:
@@ -78,11 +68,51 @@ baseline_labels = _gauge("baseline_label_share", "Validation images given this l
 baseline_shares = _gauge("baseline_share", "Validation images at or below a bound.", "model measure le")
 
 
-def count(answer: Prediction) -> None:
-    predictions(answer.model, answer.label or "").inc()
-    if answer.probabilities:
-        confidence(answer.model).add(answer.confidence)
-        unfamiliarity(answer.model).add(answer.unfamiliarity)
+class Notes:
+    """What happens for every image is only noted in lists, and written in bulk every FLUSH_SECONDS."""
+
+    def __init__(self) -> None:
+        self.requests: dict[tuple[str, int], list[float]] = defaultdict(list)  # seconds, by route and status
+        self.answers: list[Prediction] = []
+        self.preparations: list[tuple[float, float, float]] = []  # seconds waiting, decoding and preparing
+        self.batches: dict[Model, list[tuple[int, float]]] = defaultdict(list)  # sizes and seconds
+        self.depths: Mapping[str, int] = {}
+        self._due = False
+
+    def changed(self) -> None:
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush)
+
+    def _flush(self) -> None:
+        self._due = False
+        for (route, status), seconds in self.requests.items():
+            requests(route, status).inc(len(seconds))
+            request_seconds(route).observe_all(seconds)
+        for (name, label), times in Counter(
+            [(answer.model, answer.label) for answer in self.answers]
+        ).items():
+            predictions(name, label or "").inc(times)
+        for name in {answer.model for answer in self.answers}:
+            judged = [answer for answer in self.answers if answer.model == name and answer.probabilities]
+            confidence(name).observe_all([answer.confidence for answer in judged])
+            unfamiliarity(name).observe_all([answer.unfamiliarity for answer in judged])
+        for stage, column in zip(
+            ("queue", "decode", "prepare"), zip(*self.preparations, strict=True), strict=False
+        ):
+            stage_seconds(stage).observe_all(column)
+        for model, batches in self.batches.items():
+            batch_size(model.name).observe_all([size for size, _ in batches])
+            each = [share for size, seconds in batches for share in [seconds / size] * size]
+            stage_seconds("infer").observe_all(each)
+            version_seconds(model.name, model.version).observe_all(each)
+        for queue, depth in self.depths.items():
+            queue_depth(queue).set(depth)
+        for noted in (self.requests, self.answers, self.preparations, self.batches):
+            noted.clear()
+
+
+notes = Notes()
 
 
 def describe(model: Model, role: str, in_use: bool) -> None:
@@ -101,7 +131,12 @@ def describe(model: Model, role: str, in_use: bool) -> None:
                 )
 
 
-def scrape() -> bytes:
+async def scrape() -> bytes:
+    await asyncio.sleep(3 * FLUSH_SECONDS)  # so that every worker has written what it answered before now
+    return await asyncio.to_thread(_collect)
+
+
+def _collect() -> bytes:
     folder = os.environ["PROMETHEUS_MULTIPROC_DIR"]
     for pid in {int(path.stem.rpartition("_")[2]) for path in Path(folder).glob("gauge_live*")}:
         try:

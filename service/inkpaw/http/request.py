@@ -8,7 +8,7 @@ from typing import NamedTuple
 from starlette.types import Receive
 
 from inkpaw import limits
-from inkpaw.errors import Refusal
+from inkpaw.errors import Refusal, gone
 
 Headers = dict[bytes, bytes]
 
@@ -46,7 +46,7 @@ class Bodies:
                 self._last_heard[task] = monotonic()
                 message = await receive()
                 if message["type"] == "http.disconnect":
-                    raise Refusal("client_gone", "The client went away.")
+                    raise gone()
                 piece = message["body"]
                 self._check(size + len(piece), len(piece))
                 pieces.append(piece)

@@ -1,6 +1,5 @@
 """The routes that carry no image: health, models, metrics and pages."""
 
-import asyncio
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -58,7 +57,7 @@ def add(app: FastAPI, catalogue: Catalogue) -> None:
 
     @app.get("/metrics", summary="Prometheus metrics", response_class=Response)
     async def scrape() -> Response:
-        return Response(await asyncio.to_thread(metrics.scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(await metrics.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def find(name: str, version: str | None) -> Model:
         return (await catalogue.pin(name, version) if version else catalogue.state.predictor).model(name)

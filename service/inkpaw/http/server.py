@@ -6,12 +6,13 @@ import socket
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from uvicorn import Config
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from inkpaw import limits
 from inkpaw.errors import InkpawError
 from inkpaw.http import logs
 from inkpaw.http.keys import Keys
@@ -35,7 +36,7 @@ def run(settings: Settings) -> int:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=75,  # longer than a proxy's usual 60 s, so that the proxy closes first
+        timeout_keep_alive=limits.IDLE_SECONDS,
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=60,
         timeout_worker_healthcheck=30,
@@ -44,7 +45,7 @@ def run(settings: Settings) -> int:
     store = Store(settings.models)
     for name in settings.only:
         store.require(name)
-    with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="inkpaw-metrics-") as metrics:
+    with _reserve(settings) as reserved, tempfile.TemporaryDirectory(prefix="inkpaw-metrics-") as metrics:
         for name in settings.only or store.names():
             try:
                 store.pull(name, settings.backbone_dir)  # once here, and not once in each worker
@@ -52,25 +53,43 @@ def run(settings: Settings) -> int:
                 log.warning("%s: %s", name, error)
         # Freed image buffers would otherwise pile up in one malloc arena for each thread.
         os.environ.update(ONE_THREAD, PROMETHEUS_MULTIPROC_DIR=metrics, MALLOC_ARENA_MAX="2")
-        supervisor = _Supervisor(config, [listener])
+        supervisor = _Supervisor(config, [_OwnSocket(*reserved.getsockname()[:2])])  # type: ignore[list-item]
         supervisor.run()
         return int(any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes))
 
 
-def _bind(settings: Settings) -> socket.socket:
-    listener = socket.socket(
-        socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP
-    )
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+def _reserve(settings: Settings) -> socket.socket:
     try:
-        listener.bind((settings.host, settings.port))
+        # An exclusive bind first, or a second server would quietly join this one's port.
+        with _bind(settings.host, settings.port, shared=False) as probe:
+            port = probe.getsockname()[1]
+        return _bind(settings.host, port)
     except OSError as error:
-        listener.close()
         where = f"{settings.host} port {settings.port}"
         raise InkpawError(
             f"Cannot listen on {where}: {error.strerror}. Choose another --port or --host."
         ) from error
-    return listener
+
+
+def _bind(host: str, port: int, shared: bool = True) -> socket.socket:
+    bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+    bound.bind((host, port))
+    return bound
+
+
+class _OwnSocket(NamedTuple):
+    """Arrives in each worker as a socket of its own, so that the kernel spreads connections evenly.
+
+    When workers share one socket, the first to wake often takes every connection of a burst.
+    """
+
+    host: str
+    port: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bind, tuple(self)
 
 
 @dataclass(frozen=True)
@@ -94,7 +113,7 @@ class _Supervisor(Multiprocess):
             self.handle_signals()
             if self.should_exit.wait(0.02) or any(process.exitcode is not None for process in self.processes):
                 return
-        host, port = self.sockets[0].getsockname()[:2]
+        host, port = cast(_OwnSocket, self.sockets[0])
         host = f"[{host}]" if ":" in host else host
         reachable = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
         image = "examples/seven.png" if Path("examples/seven.png").exists() else "IMAGE"

@@ -1,7 +1,7 @@
 """Copies of live images for a version on trial. Nothing waits for them."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
@@ -20,16 +20,16 @@ class Shadows:
         self._waiting: dict[Model, list[tuple[bytes, Prepared, Prediction]]] = {}
         self._task: asyncio.Task[None] | None = None
 
-    def copy(self, model: Model, images: list[tuple[bytes, Prepared]], answers: list[Prediction]) -> None:
+    def copy(self, model: Model, images: Iterable[tuple[bytes, Prepared]], answers: list[Prediction]) -> None:
         shadow, share = self._trials().get(model.name, (model, 1))
         if share or shadow is model:
             return
         waiting = self._waiting.setdefault(shadow, [])
         room = MOST_WAITING - len(waiting)
-        for (data, prepared), answer in zip(images[:room], answers, strict=False):
+        for (data, prepared), answer in zip(images, answers[:room], strict=False):
             waiting.append((b"" if prepared.kind == shadow.kind else data, prepared, answer))
-        if len(images) > room:
-            metrics.shadows(shadow.name, shadow.version, "skipped").inc(len(images) - room)
+        if len(answers) > room:
+            metrics.shadows(shadow.name, shadow.version, "skipped").inc(len(answers) - room)
         if not self._task or self._task.done():
             self._task = asyncio.create_task(self._drain())
 
@@ -48,7 +48,7 @@ class Shadows:
                 metrics.shadows(
                     shadow.name, shadow.version, "agreed" if answer.label == served.label else "disagreed"
                 ).inc()
-                metrics.version_seconds(shadow.name, shadow.version).add(seconds / len(batch))
+                metrics.version_seconds(shadow.name, shadow.version).observe(seconds / len(batch))
             await asyncio.sleep(seconds / DUTY)
 
 

@@ -41,7 +41,7 @@ async def infer(images: Images, request: Request) -> Reply:
     predictor = await images.catalogue.pin(name, version) if version else images.catalogue.pick()
     model = predictor.model(name)
     small = len(request.body) < THREAD_BYTES
-    identifier, sent, wanted = _parse(request) if small else await asyncio.to_thread(_parse, request)
+    identifier, sent, wanted = parse(request) if small else await asyncio.to_thread(parse, request)
     if len(sent) == 1:
         answers = [(await images.one(request, predictor, name, sent[0]))[1]]
     else:
@@ -54,7 +54,7 @@ async def infer(images: Images, request: Request) -> Reply:
     return _reply(model, identifier, wanted, answers)
 
 
-def _parse(request: Request) -> tuple[str | None, list[bytes], dict[str, bool]]:
+def parse(request: Request) -> tuple[str | None, list[bytes], dict[str, bool]]:
     """The request's id, its images, and for each output that it wants whether it wants it in binary."""
     body, length = request.body, request.headers.get(HEADER_LENGTH)
     if length == b"0":

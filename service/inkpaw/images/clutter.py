@@ -40,7 +40,7 @@ def is_scene(ink: Pixels, mask: Pixels, peak: float, patches: float) -> bool:
         outlines > 2
         and size > 30
         and cv2.countNonZero(core) > 0
-        and cv2.meanStdDev(ink, mask=mask)[1].item() > 0.1 * peak
+        and cv2.meanStdDev(ink, mask=cv2.erode(mask, square(3)))[1].item() > 0.07 * peak
     )
 
 

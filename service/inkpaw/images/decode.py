@@ -48,9 +48,12 @@ Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def decode(data: bytes, fine: bool = False) -> Pixels:
-    """The first frame, upright and opaque. A large JPEG comes at a reduced scale, less so if `fine`."""
-    pixels = decode_plain_png(data) if is_plain_png(data) else None
+def decode(data: bytes, fine: bool = False, plain: bool = False) -> Pixels:
+    """The first frame, upright and opaque. A large JPEG comes at a reduced scale, less so if `fine`.
+
+    `plain` says that `is_plain_png` has been asked already, and said yes.
+    """
+    pixels = decode_plain_png(data) if plain or is_plain_png(data) else None
     if pixels is None:
         pixels = decode_any(data, fine)
     return _without_alpha(pixels) if pixels.ndim == 3 and pixels.shape[2] == 4 else pixels

@@ -12,24 +12,34 @@ SIDE = 28
 WORKING_SIDE = 200
 PEN = 0.1  # thinner strokes are widened to this share of the mark's size
 SPREAD = 6.6  # the standard deviation of the ink along its longer axis, in pixels of the result
+WIDEST = 1.5  # a mark wider than this, for its height, is several that touch
+_MIDDLE = (SIDE - 1) / 2
+_FROM_SOURCE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 def prepare(pixels: Pixels, source: bytes | Pixels) -> tuple[Pixels | None, str]:
     """Light ink on black (SIDE, SIDE), or None for a blank page; and what is odd about it, if anything."""
+    side, oddity = max(pixels.shape), ""
+    if side < paper.ROOMY and (ink := paper.lift_flat(paper.to_grey(pixels))) is not None:
+        if cv2.connectedComponents(ink)[0] == 2:  # one stroke, and nothing to choose
+            return _centred(ink, oddity)
+        mask = cv2.threshold(ink, 36, 255, cv2.THRESH_BINARY)[1]
+        mask, oddity = marks.select(paper.Page(ink, mask, 255, False, False))
+        return _centred(cv2.bitwise_and(ink, mask), oddity)
     mark, factor = _find(pixels)
-    if max(pixels.shape[:2]) > WORKING_SIDE and mark and not mark.oddity and mark.size < 32:
+    if side > WORKING_SIDE and mark and not mark.oddity and mark.size < 32:
         fine = decode(source, fine=True) if isinstance(source, bytes) and is_jpeg(source) else pixels
         mark = _closer(pixels, fine, mark, factor)
     if mark is None:
         return None, ""
     if mark.oddity == marks.SCENE:
         return cv2.resize(mark.ink, (SIDE, SIDE)), mark.oddity
-    return _centred(_even_pen(mark.ink)), mark.oddity
+    return _centred(_even_pen(mark.ink), mark.oddity)
 
 
 def _find(pixels: Pixels) -> tuple[marks.Mark | None, int]:
     factor = math.ceil(max(pixels.shape[:2]) / WORKING_SIDE)
-    page = paper.lift(_shrunk(pixels, factor), factor)
+    page = paper.lift(paper.to_grey(_shrunk(pixels, factor)), factor)
     return page and marks.choose(page), factor
 
 
@@ -66,18 +76,26 @@ def _even_pen(ink: Pixels) -> Pixels:
     return cv2.resize(ink, shape, interpolation=cv2.INTER_AREA)
 
 
-def _centred(ink: Pixels) -> Pixels:
-    """Centre by mass, stand upright and scale by moments, which a stray tail moves less than it moves a box."""
+def _centred(ink: Pixels, oddity: str) -> tuple[Pixels | None, str]:
+    """Centre by mass, stand upright and scale by moments, which a stray tail moves less than a box."""
     m = cv2.moments(ink)
-    mass = m["m00"] or 1.0
+    mass = m["m00"]
+    if not mass:
+        return None, ""
     xx, xy, yy = m["mu20"] / mass + 0.1, m["mu11"] / mass, m["mu02"] / mass + 0.1
-    slant = min(1.0, max(-1.0, xy / yy))
-    wide, tall = math.sqrt(max(0.1, xx - 2 * slant * xy + slant * slant * yy)), math.sqrt(yy)
+    if xx + yy < 1.5:  # a speck
+        return None, ""
+    slant = xy / yy if -yy < xy < yy else math.copysign(1, xy)
+    wide = xx - 2 * slant * xy + slant * slant * yy  # the variance across, once upright
     # The shorter axis is stretched half way to a square, so that a 1 stays thin and a narrow 8 opens up.
-    longer = max(wide, tall)
-    across = math.sqrt(max(wide, 0.3 * longer) * longer) / SPREAD
-    down = math.sqrt(max(tall, 0.3 * longer) * longer) / SPREAD
-    middle = (SIDE - 1) / 2
-    x, y = m["m10"] / mass - (across + slant * down) * middle, m["m01"] / mass - down * middle
+    if wide < yy:
+        down = math.sqrt(yy) / SPREAD
+        across = down * max(wide / yy, 0.09) ** 0.25
+    else:
+        across = math.sqrt(wide) / SPREAD
+        down = across * max(yy / wide, 0.09) ** 0.25
+        if wide > WIDEST**2 * yy:
+            oddity = marks.SEVERAL
+    x, y = m["m10"] / mass - (across + slant * down) * _MIDDLE, m["m01"] / mass - down * _MIDDLE
     to_source = np.array(((across, slant * down, x), (0.0, down, y)))
-    return cv2.warpAffine(ink, to_source, (SIDE, SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return cv2.warpAffine(ink, to_source, (SIDE, SIDE), None, _FROM_SOURCE), oddity

@@ -7,7 +7,7 @@ import numpy as np
 
 from inkpaw.images.clutter import square
 from inkpaw.images.decode import Pixels
-from inkpaw.images.paper import FAINT, Page
+from inkpaw.images.paper import Page, levels
 
 # What can be odd about an image. A model declines those that its training images did not show.
 SCENE, SEVERAL = "scene", "several"
@@ -59,18 +59,15 @@ def choose(page: Page) -> Mark | None:
     if page.scene:
         return Mark(ink, 0, 0, SCENE)
     if page.uneven or cv2.connectedComponents(mask)[0] > 2:
-        mask, oddity = _select(page)
+        mask, oddity = select(page)
         peak = cv2.minMaxLoc(ink, mask)[1]
         ink = cv2.bitwise_and(ink, mask)
     left, top, width, height = cv2.boundingRect(mask)
     if max(width, height) < 4:
         return None
-    if width > 1.8 * height:
-        oddity = oddity or SEVERAL
-    crop = ink[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1]
-    # Ground goes to 0 and the pen's core to 255, so that soft and hard pens look alike.
-    floor = 0.6 * FAINT * peak
-    crop = cv2.addWeighted(crop, 255 / (0.85 * peak - floor), crop, 0, -255 * floor / (0.85 * peak - floor))
+    crop = cv2.LUT(
+        ink[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1], levels(0, peak)
+    )
     return Mark(crop, page.origin[0] + top, page.origin[1] + left, oddity)
 
 
@@ -81,7 +78,7 @@ def pen_width(strokes: Pixels) -> float:
     return 2 * cv2.countNonZero(solid) / max(1.0, sum(cv2.arcLength(outline, True) for outline in outlines))
 
 
-def _select(page: Page) -> tuple[Pixels, str]:
+def select(page: Page) -> tuple[Pixels, str]:
     """The mask of the mark, and what is odd about the rest."""
     shape = page.mask.shape
     # A dry pen or chalk leaves crumbs: close small gaps before looking for pieces.

@@ -24,9 +24,29 @@ class Page(NamedTuple):
     origin: tuple[int, int] = (0, 0)  # the top and left of `ink` in the image
 
 
-def lift(pixels: Pixels, shrunk: int) -> Page | None:
+def lift_flat(grey: Pixels) -> Pixels | None:
+    """The levelled ink of a small image, if its corners show that the ground is one flat shade."""
+    darkest, lightest, _, _ = cv2.minMaxLoc(grey)
+    slack = 0.1 * (lightest - darkest)
+    if lightest - darkest < LEAST_CONTRAST:
+        return None
+    first, second, third, fourth = sorted((grey.item(0), grey.item(0, -1), grey.item(-1, 0), grey.item(-1)))
+    # Three corners settle it. A tight crop may leave only two, and then they must be pure black or white.
+    if third <= darkest + slack or (second == 0 and third < lightest - slack):
+        return cv2.LUT(grey, levels(darkest, lightest))
+    if second >= lightest - slack or (third == 255 and second > darkest + slack):
+        return cv2.LUT(grey, levels(lightest, darkest))
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def levels(ground: float, core: float) -> Pixels:
+    """A table that sends the ground to 0 and the pen's core to 255, so that soft and hard pens look alike."""
+    return np.interp((np.arange(256) - ground) / (core - ground), (0.15, 0.85), (0, 255)).astype(np.uint8)
+
+
+def lift(grey: Pixels, shrunk: int) -> Page | None:
     """None for a blank page. `shrunk` is the factor by which averaging has already thinned a hairline."""
-    grey = pixels if pixels.ndim == 2 else _grey(pixels)
     least = max(3, LEAST_CONTRAST / shrunk)
     corner = grey.item(0)
     ink = cv2.LUT(grey, _distances(corner))
@@ -37,9 +57,7 @@ def lift(pixels: Pixels, shrunk: int) -> Page | None:
     _, mask = cv2.threshold(ink, FAINT * peak, 255, cv2.THRESH_BINARY)
     left, top, width, height = cv2.boundingRect(mask)
     inside = left and top and left + width < grey.shape[1] and top + height < grey.shape[0]
-    if inside and grey.size < ROOMY**2:
-        return Page(ink, mask, peak, False, False)
-    if inside and _is_drawing(ink, mask, width, height):
+    if inside and (grey.size < ROOMY**2 or _is_drawing(ink, mask, width, height)):
         return Page(ink, mask, peak, False, clutter.is_scene(ink, mask, peak, 0))
     sheet = _sheet(grey)
     paper, origin = (grey, (0, 0)) if sheet is None else _alone(grey, sheet)
@@ -61,7 +79,9 @@ def _is_drawing(ink: Pixels, mask: Pixels, width: int, height: int) -> bool:
     return not sheet and cv2.countNonZero(cv2.threshold(ink, 2, 1, cv2.THRESH_BINARY)[1]) < 0.5 * ink.size
 
 
-def _grey(rgb: Pixels) -> Pixels:
+def to_grey(rgb: Pixels) -> Pixels:
+    if rgb.ndim == 2:
+        return rgb
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     if _range(grey) > 100 or 2 * _range(grey) >= max(map(_range, cv2.split(rgb))):
         return grey
@@ -165,8 +185,9 @@ def _below_ground(grey: Pixels, window: int, continued: bool = False) -> Pixels:
 def _ink_is_dark(grey: Pixels) -> bool:
     least, most, _, _ = cv2.minMaxLoc(grey)
     dark, light = (grey < 0.8 * least + 0.2 * most).mean(), (grey > 0.2 * least + 0.8 * most).mean()
-    bold = dark + light > 0.8 and min(dark, light) > 0.15
-    if min(grey.shape) >= ROOMY and not bold:
+    if max(dark, light) > 0.75:
+        return bool(light > dark)
+    if min(grey.shape) >= ROOMY and dark + light < 0.8:
         # Strokes stand out from the local median on one side only; shadows, tables and frames hardly do.
         excess = grey.astype(np.float32) - cv2.medianBlur(grey, max(grey.shape) // 5 | 1)
         cubes = excess * excess * excess

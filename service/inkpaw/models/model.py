@@ -53,6 +53,10 @@ class Model:
         self.provider: str = self.sessions[0].get_providers()[0]
         # On a CPU, larger batches only fall out of the cache.
         self.batch_size = 32 if self.kind == "ink" or self.provider != CPU else 1
+        # Most photos end at the first stage, so only that is worth a second copy with more threads.
+        self._lone_sessions = list(self.sessions)
+        if (backbone := manifest.stages[0].backbone) and runtime.lone_threads > 1 and self.provider == CPU:
+            self._lone_sessions[0] = runtime.open(graphs[0], backbone, runtime.lone_threads)
         for stage in range(len(graphs)):  # warms it up, and shows that graph and manifest agree
             shape = (manifest.stages[stage].side,) * 2 + ((3,) if self.kind == "photo" else ())
             probabilities, _ = self.run(stage, [np.full(shape, 128, np.uint8)])
@@ -69,14 +73,19 @@ class Model:
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InkpawError(f"{folder} does not load ({error}). Copy the version again.") from error
 
-    def run(self, stage: int, images: Sequence[Pixels], outputs: list[str] = OUTPUTS) -> list[Floats]:
+    def run(
+        self, stage: int, images: Sequence[Pixels], outputs: list[str] = OUTPUTS, lone: bool = False
+    ) -> list[Floats]:
         if self.kind == "photo":
             images = [photo.resized(image, self.manifest.stages[stage].side) for image in images]
-        return self.sessions[stage].run(outputs, {"image": np.array(images)})  # type: ignore[no-any-return]
+        session = (self._lone_sessions if lone else self.sessions)[stage]
+        return session.run(outputs, {"image": np.array(images)})  # type: ignore[no-any-return]
 
-    def predict(self, images: Sequence[Prepared]) -> list[Prediction]:
+    def predict(self, images: Sequence[Prepared], lone: bool = False) -> list[Prediction]:
+        """`lone` says that the machine is otherwise idle."""
+
         def run(stage: int, rows: list[int]) -> list[Floats]:
-            return self.run(stage, [images[row].pixels for row in rows])  # type: ignore[misc]
+            return self.run(stage, [images[row].pixels for row in rows], lone=lone)  # type: ignore[misc]
 
         oddities = [None if image.pixels is None else image.oddity for image in images]
         return decide(self.name, self.version, self.manifest, oddities, run)

@@ -27,14 +27,14 @@ class Runtime:
     device: str = "cpu"
     backbone_dir: Path = field(default_factory=lambda: cache_dir() / "backbones")
     offline: bool = False
-    threads: int = 1  # for one run of a backbone; smaller graphs always stay on their caller's thread
+    lone_threads: int = 1  # the cores that a photo may take when nothing else is waiting
 
-    def open(self, graph: bytes, backbone: Backbone | None = None) -> Any:
-        """An InferenceSession."""
+    def open(self, graph: bytes, backbone: Backbone | None = None, threads: int = 1) -> Any:
+        """An InferenceSession. One thread each is fastest while there are other images to work on."""
         options = ort.SessionOptions()
-        options.intra_op_num_threads = self.threads if backbone else 1
+        options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # spin within a run only
         if backbone:
             weights = backbone.read(self.backbone_dir, self.offline)
             options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [weights], [len(weights)])

@@ -53,6 +53,7 @@ STYLES = {
         "70 06, 96 | 70 79",  # closed
         "69 60, 06, 96",
         "69 60, 15, 85",
+        "59 50, 14, 74",
         "20 15, 95 | 70 79",  # open
         "10 14, 84 | 80 89",
         "50 16, 96 | 63 69",
@@ -80,6 +81,7 @@ STYLES = {
         "12 10, 90, 49",  # with a serif
         "12 10, 90, 49 | 45 95",
         "00 90, 99",
+        "10 70, 49 | 27 97",
         "03 00, 90, 99",
         "11 20 51 90, 64 49 | 25 85",
     ],
@@ -123,7 +125,9 @@ def _draw(style: str, rng: np.random.Generator) -> Pixels:
             curve = _smooth(np.array([hand[int(x), int(y)] for x, y in map(tuple, points)]), rng)
             fixed_point = ((curve @ shape * 6.5 + 48) * 16).astype(np.int32)
             cv2.polylines(page, [fixed_point], False, 255, pen, cv2.LINE_AA, shift=4)
-    return page
+    # A third are as small and soft as a digit cut from a photo of a page.
+    side = int(rng.integers(18, 36)) if rng.random() < 1 / 3 else 96
+    return cv2.resize(cv2.blur(page, (96 // side,) * 2), (side, side), interpolation=cv2.INTER_AREA)
 
 
 def _smooth(points: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:

@@ -54,11 +54,11 @@ RECIPES = {
         "photo",
         (
             Extractor("mobilenet", 160, backbone.MOBILENET),
-            Extractor("efficientnet", 288, backbone.EFFICIENTNET),
+            Extractor("efficientnet", 256, backbone.EFFICIENTNET),
         ),
         (64,),
-        10,
+        20,
         2e-3,
-        0.1,
+        0.6,
     ),
 }

@@ -19,9 +19,12 @@ def pixel_graph() -> Graph:
 def stroke_graph() -> Graph:
     """Gives `features` (batch, DIRECTIONS * REGIONS ** 2), of equal length whatever the ink's strength."""
     g = Graph((SIDE, SIDE))
-    x = g("Reshape", g("Cast", "image", to=TensorProto.FLOAT), [-1, 1, SIDE, SIDE])
-    sobel = np.outer([1, 2, 1], [-1, 0, 1]) / 255
-    across, down = (g("Conv", x, kernel.reshape(1, 1, 3, 3), pads=[1] * 4) for kernel in (sobel, sobel.T))
+    x = g("Cast", "image", to=TensorProto.FLOAT)
+    # Sobel's filter as products with band matrices: onnxruntime would pad a one-channel Conv to 16 channels.
+    before, after = np.eye(SIDE, k=1), np.eye(SIDE, k=-1)
+    smooth, slope = before + 2 * np.eye(SIDE) + after, (after - before) / 255
+    across = g("MatMul", smooth, g("MatMul", x, slope))
+    down = g("MatMul", slope.T, g("MatMul", x, smooth))
     length = g("Sqrt", g("Add", g("Mul", across, across), g("Mul", down, down)))
     # Each gradient is shared between its nearest directions: relu(length * (cos(angle between) - cos(step))).
     angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
