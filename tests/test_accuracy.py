@@ -1,0 +1,116 @@
+"""The shipped models, with default settings, through the service."""
+
+import functools
+import json
+from collections import defaultdict
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import redraw
+from inkpaw_training.data.sources import examples
+from support import cli, form, shared
+
+
+def answers(server, images, model=""):
+    parts = (images[at : at + 100] for at in range(0, len(images), 100))
+    return [
+        a
+        for part in parts
+        for a in server.call(f"/predict/batch?model={model}", form(*part)).json["predictions"]
+    ]
+
+
+def share(flags):
+    return np.mean(list(flags))
+
+
+def files(folder):
+    return sorted(shared(folder).rglob("*.*"))
+
+
+@functools.cache
+def mnist_test():
+    return examples(str(shared("mnist")), "test", ExitStack())[:100]
+
+
+@pytest.mark.parametrize(
+    ("model", "folder", "accuracy", "declined"),
+    [
+        ("digits", "mnist", 0.996, 0.01),
+        ("digits", "digits/wild", 0.985, 0.02),
+        ("digits", "digits/usps", 0.97, 0.02),
+        ("pets", "pets/test", 0.993, 0.01),
+        ("pets", "pets/oxford", 0.99, 0.02),
+    ],
+)
+def test_scores(model, folder, accuracy, declined, tmp_path):
+    scores = json.loads(cli("evaluate", model, "--data", shared(folder), "--json", cwd=tmp_path).stdout)
+    assert scores["accuracy"] >= accuracy
+    assert scores["declined"] <= declined
+    assert scores["calibration_error"] <= 0.02 or scores["count"] < 2000
+
+
+def test_no_large_source_of_wild_digits_lags(server):
+    paths, right = files("digits/wild"), defaultdict(list)
+    for path, answer in zip(
+        paths, answers(server, [path.read_bytes() for path in paths], "digits"), strict=True
+    ):
+        guess = max(answer["probabilities"], key=answer["probabilities"].get)
+        right["scan" if path.name.startswith("scan") else path.name[:7]].append(guess == path.parent.name)
+    assert min(share(flags) for flags in right.values() if len(flags) >= 100) >= 0.97
+
+
+@pytest.mark.parametrize(
+    ("model", "folder"), [("pets", "neither"), ("pets", "vehicles/test"), ("digits", "neither")]
+)
+def test_other_things_are_declined(server, model, folder):
+    replies = answers(server, [path.read_bytes() for path in files(folder)], model)
+    assert share(reply["label"] is None for reply in replies) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("model", "folder"), [("digits", "digits/wild"), ("pets", "pets/test"), ("pets", "pets/oxford")]
+)
+def test_an_image_finds_its_model(server, model, folder):
+    replies = answers(server, [path.read_bytes() for path in files(folder)])
+    assert share(reply["model"] == model for reply in replies) >= 0.995
+
+
+@pytest.mark.parametrize("way", redraw.WAYS)
+def test_a_digit_reads_the_same_however_it_was_made(server, way):
+    rng, digits = np.random.default_rng(0), mnist_test()
+    replies = answers(server, [redraw.WAYS[way](digit.source, rng) for digit in digits])
+    assert sum(reply["label"] == digit.label for reply, digit in zip(replies, digits, strict=True)) >= 97
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_several_digits_are_not_one(server, digits, count):
+    rng = np.random.default_rng(0)
+    rows = [redraw.side_by_side(group, rng) for group in digits[0][: 30 * count].reshape(30, count, 28, 28)]
+    assert {reply["label"] for reply in answers(server, rows, "digits")} == {None}
+
+
+def test_digits_that_touch_are_not_one_confident_digit(server, digits):
+    rng = np.random.default_rng(0)
+    pairs = [
+        redraw.side_by_side(pair, rng, touching=True) for pair in digits[0][:200].reshape(100, 2, 28, 28)
+    ]
+    assert sum(reply.get("confidence", 0) > 0.9 for reply in answers(server, pairs, "digits")) <= 10
+
+
+def test_every_blank_page_is_blank(server):
+    rng = np.random.default_rng(0)
+    pages = [
+        redraw.saved(np.full((*size, 3), shade, np.uint8))
+        for size in ((1, 1), (28, 28), (900, 700))
+        for shade in (0, 128, 255)
+    ]
+    pages.append(redraw.saved(np.zeros((280, 280, 4), np.uint8)))
+    nothing = np.zeros((28, 28), np.uint8)
+    for way in ("faint pencil", "shadow", "lined paper", "squared paper", "on a table", "specks", "framed"):
+        pages += [redraw.WAYS[way](nothing, rng) for _ in range(15)]
+    replies = answers(server, pages, "digits")
+    assert [index for index, reply in enumerate(replies) if reply["label"] is not None] == []
+    assert all(reply["reason"] == "blank" and "probabilities" not in reply for reply in replies[:25])
