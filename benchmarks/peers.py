@@ -1,0 +1,105 @@
+"""The servers to beat, each tuned: `python peers.py mosec|fastapi`, with its settings in PEER (JSON).
+
+Each does what its users would: a full Pillow decode, a resize, onnxruntime, JSON. None checks its input.
+"""
+
+import io
+import json
+import os
+import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime as ort
+from PIL import Image
+
+PEER = json.loads(os.environ["PEER"])
+
+
+class Classifier:
+    """PEER["graph"] is an ONNX file from `image` (uint8) to `probabilities`."""
+
+    def __init__(self):
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = PEER.get("threads", 1)
+        self.session = ort.InferenceSession(PEER["graph"], options, providers=["CPUExecutionProvider"])
+        _, side, _, *colours = self.session.get_inputs()[0].shape
+        self.size, self.mode = (side, side), "RGB" if colours else "L"
+
+    def pixels(self, data):
+        image = Image.open(io.BytesIO(data))
+        if image.mode != self.mode or image.size != self.size:
+            image = image.convert(self.mode).resize(self.size, Image.Resampling.BILINEAR)
+        return np.asarray(image)
+
+    def __call__(self, files):
+        (rows,) = self.session.run(
+            ["probabilities"], {"image": np.array([self.pixels(data) for data in files])}
+        )
+        return [{"label": int(row.argmax()), "probabilities": row[:10].tolist()} for row in rows]
+
+
+class OurGraphs:
+    """A stored inkpaw model and its preparation, after a full Pillow decode."""
+
+    def __init__(self):
+        from pathlib import Path
+
+        from inkpaw.images.preparation import prepare
+        from inkpaw.models.model import Model
+        from inkpaw.models.runtime import Runtime
+
+        self.model, self.prepare = Model.load(Path(PEER["model"]), Runtime()), prepare
+
+    def __call__(self, files):
+        mode = "L" if self.model.kind == "ink" else "RGB"
+        pixels = np.asarray(Image.open(io.BytesIO(files[0])).convert(mode))
+        return [self.model.predict([self.prepare(pixels, self.model.kind)])[0].reply()]
+
+
+def fastapi_app():
+    from fastapi import FastAPI, Request
+    from fastapi.responses import JSONResponse
+
+    app, classify = FastAPI(), OurGraphs() if "model" in PEER else Classifier()
+
+    @app.post("/predict")
+    async def predict(request: Request):
+        return JSONResponse(classify([await request.body()])[0])
+
+    return app
+
+
+if sys.argv[1] == "mosec":
+    import mosec
+
+    class Worker(mosec.Worker):
+        def __init__(self):
+            super().__init__()
+            self.classify = Classifier()
+
+        def deserialize(self, data):
+            return data
+
+        def forward(self, data):
+            return self.classify(data) if PEER["batch"] > 1 else self.classify([data])[0]
+
+
+def main():
+    if sys.argv[1] == "mosec":
+        os.environ.update(MOSEC_ADDRESS="127.0.0.1", MOSEC_PORT=str(PEER["port"]), MOSEC_TIMEOUT="30000")
+        server = mosec.Server()
+        server.append_worker(
+            Worker, num=PEER["workers"], max_batch_size=PEER["batch"], max_wait_time=1, route="/predict"
+        )
+        server.run()
+    else:
+        import uvicorn
+
+        options = {"loop": "uvloop", "http": "httptools", "access_log": False, "log_level": "warning"}
+        uvicorn.run("peers:fastapi_app", factory=True, port=PEER["port"], workers=PEER["workers"], **options)
+
+
+if __name__ == "__main__":
+    main()
