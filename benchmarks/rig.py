@@ -92,11 +92,11 @@ def v2_binary(image):
 
 
 def load(server, path, messages, connections, seconds, shedding=False):
-    """`messages` are (header lines, body). Gives `rate` (good replies a second), and `p50` and `p99` in ms."""
+    """`messages` are (header lines, body). Gives `rate` (good replies a second), `p50` and `p99` (ms)."""
     with tempfile.NamedTemporaryFile() as file:
         for headers, body in messages:
-            head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode()
-            file.write(b"%010d" % (len(head) + len(body)) + head + body)
+            head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {len(body)}\r\n\r\n"
+            file.write(b"%010d" % (len(head) + len(body)) + head.encode() + body)
         file.flush()
         options = [
             "-t1",
@@ -117,7 +117,7 @@ def load(server, path, messages, connections, seconds, shedding=False):
 
 
 def medians(trials, rounds):
-    """Each trial once to warm up, then all in turn `rounds` times, so that the machine's moods hit them alike."""
+    """Each trial once to warm up, then all in turn `rounds` times, so that noise hits them alike."""
     for trial in trials.values():
         trial(seconds=1)
     runs = [{name: trial() for name, trial in trials.items()} for _ in range(rounds)]

@@ -36,9 +36,8 @@ def chart(rows):
     parts = [f'<rect width="700" height="{height}" fill="#fff"/>']
     for index, row in enumerate(rows):
         y, width = 14 + 26 * index, round(unit * row.ratio)
-        parts.append(
-            f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{escape(f"{row.work}, against {row.against}")}</text>'
-        )
+        title = escape(f"{row.work}, against {row.against}")
+        parts.append(f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{title}</text>')
         parts.append(f'<rect x="{left}" y="{y}" width="{width}" height="19" fill="#7b7be0"/>')
         parts.append(f'<text x="{left + width + 6}" y="{y + 14}">{row.ratio:.1f}x</text>')
     parts.append(f'<path d="M{left + unit:.0f} 8V{height - 30}" stroke="#222" stroke-dasharray="3"/>')

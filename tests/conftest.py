@@ -68,19 +68,7 @@ def digit_folder(digits, tmp_path_factory):
 def trained(digit_folder, tmp_path_factory):
     root = tmp_path_factory.mktemp("trained")
     for seed in (1, 2):
-        cli(
-            "train",
-            "digits",
-            "--data",
-            digit_folder,
-            "--hidden",
-            "32",
-            "--epochs",
-            15,
-            "--seed",
-            seed,
-            cwd=root,
-        )
+        cli("train", "digits", "--data", digit_folder, "--hidden=32", "--epochs=15", "--seed", seed, cwd=root)
     return root / "models"
 
 

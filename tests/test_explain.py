@@ -22,7 +22,8 @@ from support import shared
 def test_activations_and_paths_follow_scikit_learns_weights(digits, classes, hidden):
     images, targets = digits[0][:500], digits[1][:500] % classes
     inputs = images.reshape(-1, 784).astype(np.float32) / 255
-    network = MLPClassifier(hidden, "tanh", random_state=0).partial_fit(inputs, targets, range(classes))
+    network = MLPClassifier(hidden, "tanh", random_state=0)
+    network.partial_fit(inputs, targets, classes=range(classes))
     g = pixel_graph()
     add_unfamiliarity(g, {"features": inputs}, targets, np.random.default_rng(0))
     stage = Stage(graph="g", sha256="", side=28, most_unfamiliarity=1)

@@ -113,8 +113,8 @@ def test_photos_and_errors(visit, server):
 )
 def test_drop_and_paste(visit, server, event):
     page = visit(server.url)
-    script = f"b => {{ const d = new DataTransfer(); d.items.add(new File([Uint8Array.from(b)], 'a')); dispatchEvent({event}) }}"
-    page.evaluate(script, list(SEVEN))
+    transfer = "const d = new DataTransfer(); d.items.add(new File([Uint8Array.from(bytes)], 'a'))"
+    page.evaluate(f"bytes => {{ {transfer}; dispatchEvent({event}) }}", list(SEVEN))
     expect(page.locator("#verdict")).to_have_text("7")
 
 
@@ -122,7 +122,7 @@ def test_a_key_and_a_label_with_markup(visit, digit_folder, tmp_path):
     label = '<img src=x onerror="alert(1)">'
     shutil.copytree(digit_folder / "7", tmp_path / "set" / label)
     shutil.copytree(digit_folder / "0", tmp_path / "set/plain")
-    cli("train", "marks", "--data", "set", cwd=tmp_path)
+    cli("train", "marks", "--data", "set", "--epochs", 10, cwd=tmp_path)
     with serving(
         "--models", tmp_path / "models", "--only", "marks", env={"INKPAW_API_KEYS": "sesame"}
     ) as server:

@@ -89,7 +89,7 @@ def test_a_label_cannot_steer_a_copy():
 def test_three_lines_of_python_without_a_main_guard(digit_folder, tmp_path):
     for copy in "abc":  # enough for several worker processes
         shutil.copytree(digit_folder, tmp_path / "all" / copy)
-    script = 'import inkpaw\nfor result in inkpaw.classify("all"):\n    print(result.file.parent.name == result.label)\n'
+    script = 'import inkpaw\nfor r in inkpaw.classify("all"):\n    print(r.file.parent.name == r.label)\n'
     (tmp_path / "script.py").write_text(script)
     lines = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True).split()
     assert len(lines) == 1200 and lines.count("True") > 1170
@@ -154,7 +154,11 @@ def test_dask_predicts_the_same_even_when_a_worker_is_killed(cluster, digit_fold
 
 def test_dask_trains_the_same_even_when_a_worker_is_killed(cluster, backbones, tmp_path):
     address, workers = cluster
-    words = ["train", "v", "--data", shared("vehicles")]
+    for label in ("cat", "dog"):
+        (tmp_path / "set" / label).mkdir(parents=True)
+        for path in sorted(shared(f"pets/train/{label}").iterdir())[:70]:
+            shutil.copyfile(path, tmp_path / "set" / label / path.name)
+    words = ["train", "v", "--data", "set"]
     cache = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "empty"), "INKPAW_BACKBONE_DIR": str(backbones)}
     with background([*INKPAW, *words, "--scheduler", address], cwd=tmp_path, env=cache) as run:
         until(lambda: any(tmp_path.glob("empty/inkpaw/features/*/*")), 60)

@@ -61,9 +61,11 @@ def test_a_terminal_gets_a_bar(digit_folder, tmp_path):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 120))
     shown = b""
-    with subprocess.Popen([*INKPAW, "train", "x", "--data", digit_folder], cwd=tmp_path, stderr=theirs):
+    with subprocess.Popen(
+        [*INKPAW, "train", "x", "--data", digit_folder, "--epochs", "25"], cwd=tmp_path, stderr=theirs
+    ):
         os.close(theirs)
-        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
             while piece := terminal.read(4096):
                 shown += piece
     assert b"100%|" in shown
@@ -131,7 +133,7 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_model(models, digit_folder):
     cli(
         *words, cwd=root, ok=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))
     )
-    dying = "import os, pathlib; pathlib.Path.rename = lambda *_: os._exit(9); from inkpaw.cli.main import main; main()"
+    dying = "import os, pathlib, inkpaw.cli.main as m; pathlib.Path.rename = lambda *_: os._exit(9); m.main()"
     assert subprocess.run([sys.executable, "-c", dying, *words], cwd=root, check=False).returncode == 9
     assert Store(models).versions("digits") == ["shipped-1", "1", "2"]
     assert (

@@ -22,11 +22,12 @@ assert client.get_model_metadata("digits")["versions"] == ["shipped-1"]
 image = triton.InferInput("image", [2], "BYTES")
 image.set_data_from_numpy(np.array([open("examples/seven.png", "rb").read()] * 2, object))
 text = [triton.InferRequestedOutput(name, binary_data=False) for name in ("label", "probabilities")]
-for options in ({}, {"outputs": text}, {"model_version": "shipped-1", "request_compression_algorithm": "gzip"},
-                {"request_compression_algorithm": "deflate"}):
+packed = [{"request_compression_algorithm": name} for name in ("gzip", "deflate")]
+for options in ({}, {"outputs": text}, {"model_version": "shipped-1"}, *packed):
     result = client.infer("digits", [image], request_id="r1", **options)
     assert result.get_response()["id"] == "r1"
-    print(json.dumps([result.as_numpy("label").astype(str).tolist(), result.as_numpy("probabilities").tolist()]))
+    labels, shares = map(result.as_numpy, ("label", "probabilities"))
+    print(json.dumps([labels.astype(str).tolist(), shares.tolist()]))
 """
 KSERVE = """
 import asyncio, json, sys, numpy as np

@@ -38,10 +38,10 @@ tests:
       - {series: 'inkpaw_baseline_label_share{model="pets"}', values: 0x20}
       - {series: 'inkpaw_confidence_bucket{model="pets",le="0.9"}', values: 0+60x20}
       - {series: 'inkpaw_confidence_count{model="pets"}', values: 0+100x20}
-      - {series: 'inkpaw_baseline_share{model="pets",measure="confidence",le="0.9"}', values: 0.1x20}
+      - {series: 'inkpaw_baseline_share{model="pets",measure="confidence",bound="0.9"}', values: 0.1x20}
       - {series: 'inkpaw_unfamiliarity_bucket{model="pets",le="1.0"}', values: 0+50x20}
       - {series: 'inkpaw_unfamiliarity_count{model="pets"}', values: 0+100x20}
-      - {series: 'inkpaw_baseline_share{model="pets",measure="unfamiliarity",le="1.0"}', values: 1x20}
+      - {series: 'inkpaw_baseline_share{model="pets",measure="unfamiliarity",bound="1.0"}', values: 1x20}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m

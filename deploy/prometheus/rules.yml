@@ -22,7 +22,7 @@ groups:
           max by (model) (abs(
             sum by (model, le) (increase(inkpaw_confidence_bucket[10m]))
               / on (model) group_left () (sum by (model) (increase(inkpaw_confidence_count[10m])) > 0)
-            - max by (model, le) (inkpaw_baseline_share{measure="confidence"})
+            - max by (model, le) (label_replace(inkpaw_baseline_share{measure="confidence"}, "le", "$1", "bound", "(.*)"))
           ))
 
       - record: model_measure:inkpaw_drift:ratio
@@ -31,7 +31,7 @@ groups:
           max by (model) (abs(
             sum by (model, le) (increase(inkpaw_unfamiliarity_bucket[10m]))
               / on (model) group_left () (sum by (model) (increase(inkpaw_unfamiliarity_count[10m])) > 0)
-            - max by (model, le) (inkpaw_baseline_share{measure="unfamiliarity"})
+            - max by (model, le) (label_replace(inkpaw_baseline_share{measure="unfamiliarity"}, "le", "$1", "bound", "(.*)"))
           ))
 
       # Chance alone moves these figures by about 0.1 over 200 images, and by more over fewer.

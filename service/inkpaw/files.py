@@ -10,8 +10,8 @@ import urllib.request
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO
 
 from inkpaw.errors import InkpawError, Refusal
 from inkpaw.limits import FILE_BYTES
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BufferedRandom]:
     """Write to a hidden neighbour, which takes the place of `path` once it is safely on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
@@ -96,7 +96,7 @@ def download(url: str, path: Path, algorithm: str, digest: str) -> Path:
         with urllib.request.urlopen(url, timeout=15) as response, replacing(path) as file:
             shutil.copyfileobj(response, file)
             file.seek(0)
-            if hashlib.file_digest(file, algorithm).hexdigest() != digest:  # type: ignore[arg-type]
+            if hashlib.file_digest(file, algorithm).hexdigest() != digest:
                 raise OSError(f"its {algorithm} checksum is not {digest}")
     except (OSError, http.client.HTTPException) as error:
         raise InkpawError(f"Could not download {url}: {error}. Try again, or put it at {path}.") from error

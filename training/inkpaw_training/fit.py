@@ -48,11 +48,14 @@ def new_network(settings: Settings, count: int) -> MLPClassifier:
 def fit(
     network: Any,
     settings: Settings,
-    features: Callable[[Floats, np.random.Generator], Floats],
+    features: Callable[[Floats, np.random.Generator, float], Floats],
     targets: Floats,
     validation: tuple[Floats, Floats],
 ) -> Iterator[Epoch]:
-    """Train `network`, pausing after each epoch. `features` gives those of some rows, freshly distorted."""
+    """Train `network`, pausing after each epoch.
+
+    `features` gives those of some rows, freshly distorted. It is also told the share of the training done.
+    """
     counts = np.bincount(targets)
     weights = (counts.mean() / counts).astype(np.float32)  # every class counts alike
     pieces = math.ceil(len(targets) / CHUNK)
@@ -66,9 +69,13 @@ def fit(
                 np.array_split(rng.permutation(len(targets)), pieces), rng.spawn(pieces), strict=True
             )
 
+    def make(job: tuple[int, tuple[Floats, np.random.Generator]]) -> tuple[Floats, Floats]:
+        step, (rows, rng) = job
+        return features(rows, rng, step / steps), targets[rows]
+
     helpers = min(4, usable_cpus())
     with ThreadPoolExecutor(helpers) as pool:
-        chunks = ordered(pool, lambda job: (features(*job), targets[job[0]]), plan(), ahead=helpers + 2)
+        chunks = ordered(pool, make, enumerate(plan()), ahead=helpers + 2)
         losses = []
         for step, (inputs, wanted) in enumerate(chunks):
             _set_rate(network, settings.learning_rate * (1 + math.cos(math.pi * step / steps)) / 2)

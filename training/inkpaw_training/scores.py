@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,8 +50,8 @@ def baseline(predictions: Sequence[Prediction]) -> Baseline:
     return Baseline(labels=shares, confidence=confidence, unfamiliarity=unfamiliarity)
 
 
-def summary(figures: Mapping[str, object]) -> str:
+def summary(figures: Mapping[str, Any]) -> str:
     return (
-        "accuracy {accuracy:.2%} (95% interval {accuracy_low:.2%} to {accuracy_high:.2%}) on {count:.0f} images, "
-        "{declined:.2%} declined, calibration error {calibration_error:.2%}"
+        "accuracy {accuracy:.2%} (95% interval {accuracy_low:.2%} to {accuracy_high:.2%}) "
+        "on {count:.0f} images, {declined:.2%} declined, calibration error {calibration_error:.2%}"
     ).format(**figures)

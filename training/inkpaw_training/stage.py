@@ -1,6 +1,7 @@
 """Training one stage of a model: its network, its confidence and its limits."""
 
 import hashlib
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from inkpaw.models.manifest import Stage
 from inkpaw.models.model import OUTPUTS, Floats
 from inkpaw.progress import progress
-from inkpaw_training import augment, calibrate
+from inkpaw_training import calibrate
+from inkpaw_training.augment import distorted_features
 from inkpaw_training.data.samples import Loader, features, ink_features
 from inkpaw_training.data.split import Split
 from inkpaw_training.export import export
@@ -32,19 +34,12 @@ def train_stage(loader: Loader, index: int, split: Split, settings: Settings) ->
     targets, truths = split.targets(split.train), split.targets(split.validation)
     validation = features(loader, index, split.validation)
 
-    def distorted(rows: Floats, rng: np.random.Generator) -> Floats:
+    def distorted(rows: Floats, rng: np.random.Generator, done: float) -> Floats:
         data = [split.train[row].data for row in rows.tolist()]
-        if extractor.backbone:
-            return np.array(
-                [
-                    record["features"][index, side]
-                    for record, side in zip(data, rng.integers(2, size=len(data)), strict=True)
-                ]
-            )
-        pieces = (np.array(data[at : at + augment.CHUNK]) for at in range(0, len(data), augment.CHUNK))
-        return np.concatenate(
-            [ink_features(extractor, loader.runtime, augment.distort(p, rng)) for p in pieces]
-        )
+        if not extractor.backbone:
+            return distorted_features(data, partial(ink_features, extractor, loader.runtime), rng, done)
+        mirrored = rng.integers(2, size=len(data))
+        return np.array([kept["features"][index, side] for kept, side in zip(data, mirrored, strict=True)])
 
     network, history = new_network(settings, len(targets)), []
     with progress(f"Training on {extractor.name}, epoch", settings.epochs) as advance:

@@ -9,6 +9,7 @@ from sklearn.linear_model import Perceptron
 from threadpoolctl import threadpool_limits
 
 from inkpaw.files import replacing
+from inkpaw.models.model import Floats
 from inkpaw.progress import progress
 from inkpaw_training.data.samples import features
 from inkpaw_training.fit import fit, new_network
@@ -30,7 +31,7 @@ def study(job: Job) -> str:
         samples = list({id(sample): sample for sample in split.train}.values())
         inputs, targets = features(loader, -1, samples)["features"], split.targets(samples)
         validation = features(loader, -1, split.validation)["features"], split.targets(split.validation)
-        # Every class's first image, then every class's second: each size is balanced, and holds the one before.
+        # Every class's first image, then every class's second: each size is balanced and holds the last.
         shuffled = np.random.default_rng(job.seed).permutation(len(samples))
         rank = np.empty(len(samples), int)
         for target in range(len(split.labels)):
@@ -39,6 +40,10 @@ def study(job: Job) -> str:
         order = shuffled[rank[shuffled].argsort(kind="stable")]
         sizes = sorted({max(len(split.labels), len(samples) // 4**step) for step in range(5)})
         results: dict[str, list[tuple[float, float]]] = {name: [] for name in (STEP, *NETWORKS)}
+
+        def undistorted(rows: Floats, *_: object) -> Floats:
+            return inputs.take(order[rows], axis=0)
+
         with progress("Studying size", len(sizes)) as advance:
             for done, size in enumerate(sizes, 1):
                 x, y = inputs[order[:size]], targets[order[:size]]
@@ -55,9 +60,7 @@ def study(job: Job) -> str:
                         activation=activation,
                         epochs=job.epochs or 20,
                     )
-                    epochs = fit(
-                        new_network(settings, size), settings, lambda rows, _, x=x: x[rows], y, validation
-                    )  # type: ignore[misc]
+                    epochs = fit(new_network(settings, size), settings, undistorted, y, validation)
                     results[name].append((size, deque(epochs, maxlen=1)[0].accuracy))
                 advance(done, f"{size} images")
     path = job.reports / f"{job.name}-study.svg"

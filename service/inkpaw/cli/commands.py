@@ -24,15 +24,9 @@ def serve(arguments: Namespace) -> int:
         given = getattr(arguments, name, None) or os.environ.get(f"INKPAW_{name.upper()}", "").split(",")
         return tuple(word.strip() for word in given if word.strip())
 
-    lists = {name: listed(name) for name in ("only", "cors_origin", "api_keys")}
-    return run(
-        Settings(
-            **{
-                field.name: lists.get(field.name, vars(arguments).get(field.name))
-                for field in fields(Settings)
-            }
-        )
-    )  # type: ignore[arg-type]
+    options = vars(arguments)
+    options.update({name: listed(name) for name in ("only", "cors_origin", "api_keys")})
+    return run(Settings(**{field.name: options[field.name] for field in fields(Settings)}))
 
 
 def train(arguments: Namespace) -> int:

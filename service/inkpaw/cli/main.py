@@ -29,7 +29,7 @@ EXAMPLES = {
         "models rollback digits",
     ],
 }
-DATA = "a folder with a subfolder per class, a folder of IDX files, a zip or tar of either, `mnist` or `oxford-pets`"
+DATA = "a folder of class subfolders or of IDX files, a zip or tar of either, `mnist` or `oxford-pets`"
 
 
 def main() -> None:
@@ -160,9 +160,7 @@ def _setting(
 ) -> None:
     """An option that falls back on its INKPAW_* variable, which argparse then checks in the same way."""
     given = os.environ.get(f"INKPAW_{name.upper().replace('-', '_')}")
-    if (
-        name == "port" and given and given.startswith("tcp://")
-    ):  # Kubernetes sets this for a Service called inkpaw
+    if name == "port" and given and given.startswith("tcp://"):  # from a Kubernetes Service called inkpaw
         given = None
     command.add_argument(f"--{name}", type=kind, default=given or default, help=text)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from collections import deque
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -60,7 +61,7 @@ class Images:
     async def many(
         self, request: Request, predictor: Predictor, name: str | None, images: list[bytes | Refusal]
     ) -> list[Outcome]:
-        jobs = [image if isinstance(image, Refusal) else Job(predictor, name, image) for image in images]
+        jobs = deque(image if isinstance(image, Refusal) else Job(predictor, name, image) for image in images)
         # Once admitted, a batch is never shed half way. It holds only one turn's images in the queues.
         for queue in {job.queue for job in jobs if isinstance(job, Job)}:
             self.dispatcher.admit(queue)
@@ -72,10 +73,10 @@ class Images:
                 metrics.notes.answers.append(outcome)
         return outcomes
 
-    async def _in_turns(self, jobs: list[Job | Refusal]) -> list[Outcome]:
+    async def _in_turns(self, jobs: deque[Job | Refusal]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        for start in range(0, len(jobs), TURN):
-            turn = jobs[start : start + TURN]
+        while jobs:  # taken out, so that prepared images do not pile up
+            turn = [jobs.popleft() for _ in range(min(TURN, len(jobs)))]
             futures = [self.dispatcher.submit(job) for job in turn if isinstance(job, Job)]
             try:
                 for job in turn:
@@ -86,7 +87,6 @@ class Images:
             finally:
                 for future in futures:
                     future.cancel()
-            jobs[start : start + TURN] = [_DONE] * len(turn)  # lets go of the prepared images
         return outcomes
 
     async def _reconsidered(self, job: Job, answer: Prediction) -> tuple[Job, Prediction]:
@@ -110,9 +110,6 @@ class Images:
         if name:
             predictor.model(name)
         return predictor, name, upload.images
-
-
-_DONE = Refusal("internal", "")
 
 
 @functools.lru_cache(maxsize=64)

@@ -65,7 +65,7 @@ gpu_fallback = _gauge(
     "gpu_fallback", "1 if the GPU runtime is installed and the model runs on the CPU.", "model"
 )
 baseline_labels = _gauge("baseline_label_share", "Validation images given this label.", "model label")
-baseline_shares = _gauge("baseline_share", "Validation images at or below a bound.", "model measure le")
+baseline_shares = _gauge("baseline_share", "Validation images at or below a bound.", "model measure bound")
 
 
 class Notes:

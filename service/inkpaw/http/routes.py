@@ -1,8 +1,9 @@
 """The routes that carry no image: health, models, metrics and pages."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
@@ -84,8 +85,13 @@ def add(app: FastAPI, catalogue: Catalogue) -> None:
     async def docs() -> FileResponse:
         return FileResponse(PAGE / "docs.html")
 
-    # offapi is a package of Swagger UI's files. Its code is not needed.
-    app.mount("/static/swagger", StaticFiles(packages=[("offapi", ".")]))
+    @app.get("/static/swagger/{name}", include_in_schema=False)
+    async def swagger(name: str) -> FileResponse:
+        if name not in ("swagger_bundle.js", "swagger_style.css"):
+            raise HTTPException(404)
+        # offapi packages Swagger UI. Importing it would read all its files into memory.
+        return FileResponse(str(distribution("offapi").locate_file(f"offapi/{name}")))
+
     app.mount("/static", StaticFiles(directory=PAGE))
 
 

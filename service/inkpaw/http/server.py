@@ -109,7 +109,7 @@ class _Factory:
 class _Supervisor(Multiprocess):
     def init_processes(self) -> None:
         super().init_processes()
-        while not all(process.is_ready(timeout=60) for process in self.processes):
+        while not all(process.is_ready(timeout=0.5) for process in self.processes):
             self.handle_signals()
             if self.should_exit.wait(0.02) or any(process.exitcode is not None for process in self.processes):
                 return

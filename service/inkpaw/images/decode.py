@@ -152,7 +152,7 @@ def _white_level(image: Image.Image) -> float | None:
     if not image.mode.startswith(("I", "F")):
         return None
     peak = max(
-        float(np.nanmax(image.crop((0, y, image.width, min(y + 256, image.height)))))
+        float(np.nanmax(np.asarray(image.crop((0, y, image.width, min(y + 256, image.height))))))
         for y in range(0, image.height, 256)
     )
     return next((level for level in (1, 255, 1023, 4095, 65535) if peak <= level), peak)

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from inkpaw.images import marks, paper
+from inkpaw.images import clutter, marks, paper
 from inkpaw.images.decode import Pixels, decode, is_jpeg
 
 SIDE = 28
@@ -17,16 +17,16 @@ _MIDDLE = (SIDE - 1) / 2
 _FROM_SOURCE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
-def prepare(pixels: Pixels, source: bytes | Pixels) -> tuple[Pixels | None, str]:
+def prepare(pixels: Pixels, source: bytes | Pixels, most_clutter: float) -> tuple[Pixels | None, str]:
     """Light ink on black (SIDE, SIDE), or None for a blank page; and what is odd about it, if anything."""
     side, oddity = max(pixels.shape), ""
     if side < paper.ROOMY and (ink := paper.lift_flat(paper.to_grey(pixels))) is not None:
         if cv2.connectedComponents(ink)[0] == 2:  # one stroke, and nothing to choose
             return _centred(ink, oddity)
         mask = cv2.threshold(ink, 36, 255, cv2.THRESH_BINARY)[1]
-        mask, oddity = marks.select(paper.Page(ink, mask, 255, False, False))
+        mask, oddity = marks.select(paper.Page(ink, mask, 255, False, 0))
         return _centred(cv2.bitwise_and(ink, mask), oddity)
-    mark, factor = _find(pixels)
+    mark, factor = _find(pixels, most_clutter)
     if side > WORKING_SIDE and mark and not mark.oddity and mark.size < 32:
         fine = decode(source, fine=True) if isinstance(source, bytes) and is_jpeg(source) else pixels
         mark = _closer(pixels, fine, mark, factor)
@@ -37,10 +37,10 @@ def prepare(pixels: Pixels, source: bytes | Pixels) -> tuple[Pixels | None, str]
     return _centred(_even_pen(mark.ink), mark.oddity)
 
 
-def _find(pixels: Pixels) -> tuple[marks.Mark | None, int]:
+def _find(pixels: Pixels, most_clutter: float = clutter.HOPELESS) -> tuple[marks.Mark | None, int]:
     factor = math.ceil(max(pixels.shape[:2]) / WORKING_SIDE)
     page = paper.lift(paper.to_grey(_shrunk(pixels, factor)), factor)
-    return page and marks.choose(page), factor
+    return page and marks.choose(page, most_clutter), factor
 
 
 def _closer(pixels: Pixels, fine: Pixels, mark: marks.Mark, factor: int) -> marks.Mark:
@@ -67,7 +67,8 @@ def _even_pen(ink: Pixels) -> Pixels:
     size = max(ink.shape)
     if size <= SIDE:
         return ink
-    ink = cv2.copyMakeBorder(ink, *[size // 10] * 4, cv2.BORDER_CONSTANT, value=0)
+    pad = size // 10
+    ink = cv2.copyMakeBorder(ink, pad, pad, pad, pad, cv2.BORDER_CONSTANT, value=0)
     grow = round(PEN * size - marks.pen_width(ink > 100))
     if grow > 0:
         ink = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (grow + 1, grow + 1)))

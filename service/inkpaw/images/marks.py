@@ -53,10 +53,10 @@ class Piece(NamedTuple):
         return Piece(self.label, *corner, *far, self.mass + other.mass)
 
 
-def choose(page: Page) -> Mark | None:
+def choose(page: Page, most_clutter: float) -> Mark | None:
     """None if there is nothing but specks and marks along the edges."""
     ink, mask, peak, oddity = page.ink, page.mask, page.peak, ""
-    if page.scene:
+    if page.clutter > most_clutter:
         return Mark(ink, 0, 0, SCENE)
     if page.uneven or cv2.connectedComponents(mask)[0] > 2:
         mask, oddity = select(page)
@@ -112,7 +112,7 @@ def select(page: Page) -> tuple[Pixels, str]:
     several = any(_side_by_side(main, piece) for piece in group[1:]) or any(
         p.height > 0.6 * main.height for p in rivals
     )
-    return cv2.bitwise_and(chosen[labels], page.mask), SEVERAL if several else ""
+    return cv2.bitwise_and(chosen.take(labels.astype(np.intp)), page.mask), SEVERAL if several else ""
 
 
 def _at_edge(piece: Piece, shape: tuple[int, ...]) -> bool:

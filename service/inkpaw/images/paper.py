@@ -1,6 +1,7 @@
 """Lifting ink off its ground, whatever their colours, the light and the ruling."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import cv2
@@ -20,7 +21,7 @@ class Page(NamedTuple):
     mask: Pixels  # non-zero where the ink is not FAINT
     peak: float
     uneven: bool  # whether the ground had to be flattened
-    scene: bool  # whether this looks like a photograph of things, and not like ink
+    clutter: float  # how much this looks like a photograph of things, and not like ink
     origin: tuple[int, int] = (0, 0)  # the top and left of `ink` in the image
 
 
@@ -30,7 +31,7 @@ def lift_flat(grey: Pixels) -> Pixels | None:
     slack = 0.1 * (lightest - darkest)
     if lightest - darkest < LEAST_CONTRAST:
         return None
-    first, second, third, fourth = sorted((grey.item(0), grey.item(0, -1), grey.item(-1, 0), grey.item(-1)))
+    _, second, third, _ = sorted((grey.item(0), grey.item(0, -1), grey.item(-1, 0), grey.item(-1)))
     # Three corners settle it. A tight crop may leave only two, and then they must be pure black or white.
     if third <= darkest + slack or (second == 0 and third < lightest - slack):
         return cv2.LUT(grey, levels(darkest, lightest))
@@ -41,8 +42,8 @@ def lift_flat(grey: Pixels) -> Pixels | None:
 
 @functools.lru_cache(maxsize=1024)
 def levels(ground: float, core: float) -> Pixels:
-    """A table that sends the ground to 0 and the pen's core to 255, so that soft and hard pens look alike."""
-    return np.interp((np.arange(256) - ground) / (core - ground), (0.15, 0.85), (0, 255)).astype(np.uint8)
+    """A table that sends the ground, and its grain, to 0 and the strongest ink to 255."""
+    return np.interp((np.arange(256) - ground) / (core - ground), (0.08, 1), (0, 255)).astype(np.uint8)
 
 
 def lift(grey: Pixels, shrunk: int) -> Page | None:
@@ -58,14 +59,16 @@ def lift(grey: Pixels, shrunk: int) -> Page | None:
     left, top, width, height = cv2.boundingRect(mask)
     inside = left and top and left + width < grey.shape[1] and top + height < grey.shape[0]
     if inside and (grey.size < ROOMY**2 or _is_drawing(ink, mask, width, height)):
-        return Page(ink, mask, peak, False, clutter.is_scene(ink, mask, peak, 0))
+        return Page(ink, mask, peak, False, clutter.clutter(ink, mask, peak, 0))
     sheet = _sheet(grey)
     paper, origin = (grey, (0, 0)) if sheet is None else _alone(grey, sheet)
     patches = clutter.patchiness(paper)
     if patches > clutter.SURELY_A_SCENE:
-        return Page(ink, mask, peak, False, True)
+        return Page(ink, mask, peak, False, math.inf)
     lifted = _lift_from_uneven(paper if sheet is not None or _ink_is_dark(paper) else 255 - paper, least)
-    return lifted and Page(*lifted, True, clutter.is_scene(*lifted, patches), origin)
+    if lifted is None or _is_shadow(paper, lifted[0], lifted[2]):
+        return None
+    return Page(*lifted, True, clutter.clutter(*lifted, patches), origin)
 
 
 @functools.cache
@@ -87,12 +90,12 @@ def to_grey(rgb: Pixels) -> Pixels:
         return grey
     # Yellow on white, red on green: the colours differ far more than their brightness does.
     ground = np.median(_border(rgb), axis=0)
-    return 255 - cv2.absdiff(rgb, np.broadcast_to(ground.astype(np.uint8), rgb.shape).copy()).max(axis=2)
+    return cv2.bitwise_not(cv2.absdiff(rgb, np.full_like(rgb, ground)).max(axis=2))
 
 
 def _range(channel: Pixels) -> float:
     least, most, _, _ = cv2.minMaxLoc(channel)
-    return most - least
+    return float(most - least)
 
 
 def _border(pixels: Pixels) -> Pixels:
@@ -112,6 +115,24 @@ def _lift_from_uneven(grey: Pixels, least: float) -> tuple[Pixels, Pixels, float
         return None
     _, mask = cv2.threshold(ink, max(FAINT * peak, min(noise, peak / 2)), 255, cv2.THRESH_BINARY)
     return ink, mask, peak
+
+
+def _is_shadow(grey: Pixels, ink: Pixels, peak: float) -> bool:
+    """All that a shadow leaves on a blank page is plain patches at the edges: bands and wedges."""
+    darkest, lightest, _, _ = cv2.minMaxLoc(grey)
+    # A shadow lets light through, and a small or narrow picture may be the crop of a fat 1.
+    if darkest < 0.25 * lightest or min(grey.shape) < max(2 * ROOMY, 0.6 * max(grey.shape)):
+        return False
+    _, strong = cv2.threshold(ink, 0.5 * peak, 1, cv2.THRESH_BINARY)
+    for outline in cv2.findContours(strong, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, width, height = cv2.boundingRect(outline)
+        area, (short, long) = cv2.contourArea(outline), sorted(cv2.minAreaRect(outline)[1])
+        inside = min(left, top, ink.shape[1] - left - width, ink.shape[0] - top - height) > 4
+        plain = area > 0.7 * cv2.contourArea(cv2.convexHull(outline))
+        stroke = 0.7 * short * long < area < 0.09 * long**2  # slim, and unlike a wedge it does not taper
+        if long > 3 and (inside or stroke or not plain):
+            return False
+    return bool(strong[5:-5, 5:-5].sum() < strong.sum())
 
 
 def _flattened(grey: Pixels) -> Pixels:
@@ -157,7 +178,7 @@ def _sheet(grey: Pixels) -> Pixels | None:
     # The bright middle of a vignette has the shape, but no edge.
     outline = cv2.polylines(np.zeros_like(grey), [hull], True, 255)
     step = cv2.mean(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(5)), outline)[0]
-    return mask if step > 25 and cv2.countNonZero(light & mask) > 0.8 * area else None
+    return mask if step > 25 and cv2.countNonZero(cv2.bitwise_and(light, mask)) > 0.8 * area else None
 
 
 def _alone(grey: Pixels, sheet: Pixels) -> tuple[Pixels, tuple[int, int]]:

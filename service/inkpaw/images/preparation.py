@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 from inkpaw.images import ink, photo
+from inkpaw.images.clutter import BUSY, HOPELESS
 from inkpaw.images.decode import Pixels, decode
 from inkpaw.images.marks import SCENE
 
@@ -20,7 +21,7 @@ def prepare(source: bytes | Pixels, kind: Kind | None, pixels: Pixels | None = N
     if pixels is None:
         pixels = decode(source) if isinstance(source, bytes) else source
     if kind != "photo":
-        mark, oddity = ink.prepare(pixels, source)
+        mark, oddity = ink.prepare(pixels, source, HOPELESS if kind else BUSY)
         if kind or oddity != SCENE:
             return Prepared("ink", mark, oddity)
     return Prepared("photo", photo.prepare(pixels))

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from inkpaw.images.clutter import square
 from inkpaw.images.decode import Pixels
 
-_MOST_TRIED = 600
+_MOST_TRIED = 2000
 
 
 class Line(NamedTuple):
     start: tuple[int, int]
     end: tuple[int, int]
     width: int
-    strength: int
+    strength: int  # what is no darker than this belongs to the line
 
 
 def erase(ink: Pixels, noise: int) -> Pixels:
@@ -26,14 +27,31 @@ def erase(ink: Pixels, noise: int) -> Pixels:
         return ink
     level = np.zeros_like(ink)
     for line in sorted(lines, key=lambda line: line.strength):
-        cv2.line(level, line.start, line.end, min(255, 1.3 * line.strength + noise), line.width + 1)
+        cv2.line(level, line.start, line.end, min(255, line.strength + noise), line.width + 1)
     rest = cv2.bitwise_and(ink, cv2.compare(ink, level, cv2.CMP_GT))
     if len(lines) < 5 and _belong_to_mark(lines, rest, 0.3 * cv2.minMaxLoc(ink)[1]):
         return ink
     # A stroke no darker than a line has been cut where the two cross: join its ends.
     gap = max(line.width for line in lines) + 5
     joined = cv2.morphologyEx(rest, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (gap, gap)))
-    return cv2.min(ink, joined)
+    rest = cv2.min(ink, joined)
+    return np.zeros_like(ink) if len(lines) >= 5 and _only_remnants(rest, lines, level) else rest
+
+
+def _only_remnants(rest: Pixels, lines: list[Line], level: Pixels) -> bool:
+    """Where two lines cross or run together, slivers outlast the erasing. They are not a 1."""
+    _, strong = cv2.threshold(rest, 0.35 * cv2.minMaxLoc(rest)[1], 1, cv2.THRESH_BINARY)
+    explained = rest <= 1.5 * cv2.dilate(level, square(3))
+    thin, (_, _, width, height) = max(line.width for line in lines) + 1, cv2.boundingRect(strong)
+    scattered = width > 0.85 * rest.shape[1] or height > 0.85 * rest.shape[0]
+    for outline in cv2.findContours(strong, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        x, y = outline.reshape(-1, 2).T.astype(int)
+        short, long = sorted(cv2.minAreaRect(outline)[1])
+        at_edge = min(x.min(), y.min(), rest.shape[1] - 1 - x.max(), rest.shape[0] - 1 - y.max()) < 2
+        faint = scattered and rest[y, x].max() < 2.5 * level.max()
+        if short > thin or not (at_edge or faint or long < 6 or explained[y, x].mean() > 0.9):
+            return False
+    return True
 
 
 def _belong_to_mark(lines: list[Line], rest: Pixels, strong: float) -> bool:
@@ -41,7 +59,7 @@ def _belong_to_mark(lines: list[Line], rest: Pixels, strong: float) -> bool:
     _, _, width, height = cv2.boundingRect(cv2.threshold(rest, strong, 1, cv2.THRESH_BINARY)[1])
     if not width:
         return len(lines) == 1
-    return min(line.strength for line in lines) > 2 * strong and max(width, height) > 0.85 * min(rest.shape)
+    return min(line.strength for line in lines) > 2.4 * strong and max(width, height) > 0.85 * min(rest.shape)
 
 
 def _lines(ink: Pixels, visible: float) -> list[Line]:
@@ -79,11 +97,13 @@ def _measured(ink: Pixels, start: tuple[int, int], end: tuple[int, int], visible
     if along[length // 8] <= visible:
         return None
     across = np.sort(strip, axis=1)[:, length // 2]
-    strength = int(along[length * 5 // 8])
-    inked = across > 0.25 * strength
+    usual = int(along[length * 5 // 8])
+    inked = across > 0.25 * usual
     if not inked[reach] or inked[:reach].all() or inked[reach:].all():
         return None
     above, below = int(inked[reach::-1].argmin()), int(inked[reach:].argmin())
     shift = (below - above) / 2
     start, end = ((round(x - shift * dy), round(y + shift * dx)) for x, y in (start, end))
-    return Line(start, end, above + below - 1, strength)
+    # An even line needs little slack, so that a pencil stroke which is barely darker survives on top of it.
+    slack = max(0.08 * usual, 1.5 * (usual - int(along[length // 4])))
+    return Line(start, end, above + below - 1, round(usual + min(slack, 0.3 * usual)))

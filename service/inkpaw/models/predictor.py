@@ -64,12 +64,11 @@ class Predictor:
         return self.default(prepared.kind), prepared
 
     def second_opinion(self, outcome: Outcome, name: str | None) -> str | None:
-        """The model to ask next, if what we took for ink was declined: it may be a black cat on a sheet."""
+        """The model to ask next if our own choice declined: a black cat on a sheet can pass for ink."""
         if name or isinstance(outcome, Refusal) or outcome.reason != "unfamiliar":
             return None
         with suppress(Refusal):
-            if self.models[outcome.model].kind == "ink":
-                return self.default("photo").name
+            return self.default("photo" if self.models[outcome.model].kind == "ink" else "ink").name
         return None
 
     def predict(self, sources: Sequence[bytes | Pixels | Refusal], name: str | None = None) -> list[Outcome]:

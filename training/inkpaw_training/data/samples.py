@@ -81,7 +81,9 @@ class Loader:
                 results[row] = source
                 continue
             if self.recipe.kind == "photo":
-                cached = folder / hashlib.sha256(source).hexdigest()
+                cached = (
+                    folder / hashlib.sha256(source if isinstance(source, bytes) else source.data).hexdigest()
+                )
                 if (kept := _recall(cached, record)) is not None:
                     results[row] = kept, ""
                     continue

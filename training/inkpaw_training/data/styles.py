@@ -54,6 +54,9 @@ STYLES = {
         "69 60, 06, 96",
         "69 60, 15, 85",
         "59 50, 14, 74",
+        "69 60, 13, 83",
+        "69 60, 14, 74",
+        "70 13, 75, 69",  # in one stroke
         "20 15, 95 | 70 79",  # open
         "10 14, 84 | 80 89",
         "50 16, 96 | 63 69",
@@ -65,6 +68,8 @@ STYLES = {
         "30 24, 54 86 68 39 18 | 30 90",
         "80 30, 24, 65 77 59 29",
         "90 20, 26, 44 75 78 59 48",
+        "90 10, 17, 35 65 87 69 48 67",  # with a long stem and a curled bowl
+        "80 20, 28, 35 54 76 69",
     ],
     "6": [
         "70 32 16 39 78 86 54 16",
@@ -73,6 +78,7 @@ STYLES = {
         "10 19, 99, 95, 15",
         "81 50 22 16 39 78 86 54 25 17",
         "60 34 17 49 87 65 26",
+        "73 71 50 22 16 39 78 86 54 16",
     ],
     "7": [
         "10 90, 39",
@@ -100,6 +106,7 @@ STYLES = {
         "64 34 22 40 71 84 67 39",
         "71 40 22 44 72, 75 88 79 19",
         "32 43 33 21 50 82 66 39",
+        "72 41 13 25 54 71, 60, 83 86 49",
     ],
 }
 EACH = 1200
@@ -115,7 +122,7 @@ def drawn_digits() -> Iterator[tuple[str, Pixels]]:
 
 def _draw(style: str, rng: np.random.Generator) -> Pixels:
     # The hand moves each grid point, so that strokes which meet there still meet.
-    hand = np.stack(np.mgrid[:10, :10], axis=-1) - 4.5 + rng.normal(0, 0.22, (10, 10, 2))
+    hand = np.indices((10, 10)).transpose(1, 2, 0) - 4.5 + rng.normal(0, 0.22, (10, 10, 2))
     shape = np.array([[rng.uniform(0.5, 0.95), rng.normal(0, 0.04)], [rng.normal(-0.05, 0.12), 1]])
     page, pen = np.zeros((96, 96), np.uint8), int(rng.integers(2, 8))
     for stroke in style.split("|"):

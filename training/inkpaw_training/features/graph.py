@@ -61,7 +61,7 @@ def _serialise(
     weights = [tensor for tensor in tensors if tensor.name in needed]
     graph = helper.make_graph(kept[::-1], "inkpaw", inputs, _floats(outputs), weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _floats(names: Sequence[str]) -> list[onnx.ValueInfoProto]:

@@ -21,13 +21,15 @@ from inkpaw_training.scores import best_guess, reliability
 MOST_MISTAKES, MOST_CLASSES_IN_MATRIX = 24, 60
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 svg { max-width: 41rem; display: block }
 table { border-collapse: collapse; display: block; overflow-x: auto }
 th, td { padding: .2rem .6rem; text-align: right; border-bottom: 1px solid #ddd }
-figure { display: inline-block; width: 9rem; margin: .4rem; vertical-align: top; font-size: .8rem; overflow-wrap: anywhere }
+figure { display: inline-block; width: 9rem; margin: .4rem; vertical-align: top }
+figcaption { font-size: .8rem; overflow-wrap: anywhere }
 </style>"""
 
 
@@ -100,5 +102,6 @@ def _figure(prediction: Prediction, example: Example) -> str:
     pixels = decode(source) if isinstance(source, bytes) else source
     size = [max(1, side * 128 // max(pixels.shape[:2])) for side in pixels.shape[1::-1]]
     picture = data_url(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
-    caption = f"{example.label}, taken for {best_guess(prediction)} ({prediction.confidence:.1%})"
-    return f'<figure><img src="{picture}" alt=""><figcaption>{escape(caption)}<br>{escape(example.name)}</figcaption></figure>'
+    mistake = f"{example.label}, taken for {best_guess(prediction)} ({prediction.confidence:.1%})"
+    caption = f"{escape(mistake)}<br>{escape(example.name)}"
+    return f'<figure><img src="{picture}" alt=""><figcaption>{caption}</figcaption></figure>'
