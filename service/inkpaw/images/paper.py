@@ -90,7 +90,7 @@ def to_grey(rgb: Pixels) -> Pixels:
         return grey
     # Yellow on white, red on green: the colours differ far more than their brightness does.
     ground = np.median(_border(rgb), axis=0)
-    return cv2.bitwise_not(cv2.absdiff(rgb, np.full_like(rgb, ground)).max(axis=2))
+    return np.asarray(255 - cv2.absdiff(rgb, np.full_like(rgb, ground)).max(axis=2))
 
 
 def _range(channel: Pixels) -> float:
