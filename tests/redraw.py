@@ -98,13 +98,13 @@ def exif(orientation):
     return draw
 
 
-def shadow(digit, rng):
+def shadow(digit, rng, band=False, depth=None):
     angle = rng.uniform(0, 2 * np.pi)
     y, x = np.mgrid[-240:240, -320:320]
     across = x * np.cos(angle) + y * np.sin(angle) - rng.uniform(-60, 60)
-    if rng.random() < 0.3:  # an arm or a phone: a band
+    if band or rng.random() < 0.3:  # an arm or a phone: a band
         across = rng.uniform(60, 120) - abs(across)
-    shade = 1 - rng.uniform(0.3, 0.6) * (0.5 + across / rng.uniform(4, 60)).clip(0, 1)
+    shade = 1 - (depth or rng.uniform(0.3, 0.6)) * (0.5 + across / rng.uniform(4, 60)).clip(0, 1)
     return photographed(
         painted(pen_on_page(digit, rng), BIRO, PAPER) * shade[..., None].astype(np.float32), rng
     )

@@ -85,6 +85,19 @@ def test_a_digit_reads_the_same_however_it_was_made(server, way):
     assert sum(reply["label"] == digit.label for reply, digit in zip(replies, digits, strict=True)) >= 97
 
 
+def test_a_dark_band_of_shadow_is_not_the_mark(server, digits):
+    rng, (images, labels) = np.random.default_rng(0), digits
+    pages = [redraw.shadow(image, rng, band=True, depth=0.6) for image in images[:40]]
+    replies = answers(server, pages, "digits")
+    assert sum(reply["label"] == str(label) for reply, label in zip(replies, labels, strict=False)) >= 38
+
+
+def test_a_pencilled_1_is_not_taken_for_ruling(server, digits):
+    rng, (images, labels) = np.random.default_rng(0), digits
+    pages = [redraw.WAYS["pencil on squared paper"](image, rng) for image in images[labels == 1][:40]]
+    assert {reply["label"] for reply in answers(server, pages, "digits")} == {"1"}
+
+
 @pytest.mark.parametrize("count", [2, 3, 5])
 def test_several_digits_are_not_one(server, digits, count):
     rng = np.random.default_rng(0)
@@ -114,3 +127,4 @@ def test_every_blank_page_is_blank(server):
     replies = answers(server, pages, "digits")
     assert [index for index, reply in enumerate(replies) if reply["label"] is not None] == []
     assert all(reply["reason"] == "blank" and "probabilities" not in reply for reply in replies[:25])
+    assert share(reply["reason"] == "blank" for reply in replies) >= 0.9

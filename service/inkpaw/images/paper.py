@@ -65,10 +65,15 @@ def lift(grey: Pixels, shrunk: int) -> Page | None:
     patches = clutter.patchiness(paper)
     if patches > clutter.SURELY_A_SCENE:
         return Page(ink, mask, peak, False, math.inf)
-    lifted = _lift_from_uneven(paper if sheet is not None or _ink_is_dark(paper) else 255 - paper, least)
-    if lifted is None or _is_shadow(paper, lifted[0], lifted[2]):
+    if sheet is None and not _ink_is_dark(paper):
+        paper = 255 - paper
+    lifted = _lift_from_uneven(paper, least)
+    if lifted is None or _is_shadow(paper, lifted[2]):
         return None
-    return Page(*lifted, True, clutter.clutter(*lifted, patches), origin)
+    page = Page(*lifted, True, clutter.clutter(*lifted, patches), origin)
+    # Faint half-tones everywhere, and no patches, are the grain of a blank page.
+    grain = page.clutter > clutter.HOPELESS and page.peak < 2.5 * LEAST_CONTRAST and patches < 0.1
+    return None if grain else page
 
 
 @functools.cache
@@ -117,22 +122,12 @@ def _lift_from_uneven(grey: Pixels, least: float) -> tuple[Pixels, Pixels, float
     return ink, mask, peak
 
 
-def _is_shadow(grey: Pixels, ink: Pixels, peak: float) -> bool:
-    """All that a shadow leaves on a blank page is plain patches at the edges: bands and wedges."""
-    darkest, lightest, _, _ = cv2.minMaxLoc(grey)
+def _is_shadow(grey: Pixels, peak: float) -> bool:
+    """Even a fat stroke has ends and bends that a narrow window finds. A shadow has only a long edge."""
     # A shadow lets light through, and a small or narrow picture may be the crop of a fat 1.
-    if darkest < 0.25 * lightest or min(grey.shape) < max(2 * ROOMY, 0.6 * max(grey.shape)):
+    if peak > 0.85 * grey.max() or min(grey.shape) < max(2 * ROOMY, 0.6 * max(grey.shape)):
         return False
-    _, strong = cv2.threshold(ink, 0.5 * peak, 1, cv2.THRESH_BINARY)
-    for outline in cv2.findContours(strong, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = cv2.boundingRect(outline)
-        area, (short, long) = cv2.contourArea(outline), sorted(cv2.minAreaRect(outline)[1])
-        inside = min(left, top, ink.shape[1] - left - width, ink.shape[0] - top - height) > 4
-        plain = area > 0.7 * cv2.contourArea(cv2.convexHull(outline))
-        stroke = 0.7 * short * long < area < 0.09 * long**2  # slim, and unlike a wedge it does not taper
-        if long > 3 and (inside or stroke or not plain):
-            return False
-    return bool(strong[5:-5, 5:-5].sum() < strong.sum())
+    return bool(_below_ground(grey, max(grey.shape) // 10, continued=True).max() < 0.5 * peak)
 
 
 def _flattened(grey: Pixels) -> Pixels:
@@ -151,8 +146,9 @@ def _flattened(grey: Pixels) -> Pixels:
         for window in (side // 10, side // 5):
             ink = _below_ground(grey, window, continued=True)
             peak = cv2.minMaxLoc(ink)[1]
-            missed = np.count_nonzero(cv2.subtract(widest, ink) > max(LEAST_CONTRAST, 0.8 * peak))
-            if missed <= 0.05 * np.count_nonzero(ink > 0.5 * peak):
+            found = widest[ink > 0.5 * peak]
+            missed = cv2.subtract(widest, ink) > max(LEAST_CONTRAST, 0.8 * found.max(initial=0))
+            if np.count_nonzero(missed) <= 0.05 * len(found):
                 # Continuing the border also hides a stroke that touches it: bring back what is plainly ink.
                 bounded = _below_ground(grey, window)
                 return cv2.max(ink, cv2.threshold(bounded, max(40, 0.6 * peak), 0, cv2.THRESH_TOZERO)[1])

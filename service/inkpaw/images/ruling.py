@@ -10,6 +10,8 @@ from inkpaw.images.clutter import square
 from inkpaw.images.decode import Pixels
 
 _MOST_TRIED = 2000
+# Sixty-fourths of a line. Even steps could all land on the lines that cross it.
+_STEPS = (0, 64, 32, 7, 17, 20, 29, 30, 41, 43, 54)
 
 
 class Line(NamedTuple):
@@ -48,7 +50,8 @@ def _only_remnants(rest: Pixels, lines: list[Line], level: Pixels) -> bool:
         x, y = outline.reshape(-1, 2).T.astype(int)
         short, long = sorted(cv2.minAreaRect(outline)[1])
         at_edge = min(x.min(), y.min(), rest.shape[1] - 1 - x.max(), rest.shape[0] - 1 - y.max()) < 2
-        faint = scattered and rest[y, x].max() < 2.5 * level.max()
+        written = 0.2 < long / min(rest.shape) < 0.7  # a pencilled 1 is faint too, but neither dash nor line
+        faint = scattered and not written and rest[y, x].max() < 2.5 * level.max()
         if short > thin or not (at_edge or faint or long < 6 or explained[y, x].mean() > 0.9):
             return False
     return True
@@ -74,7 +77,7 @@ def _lines(ink: Pixels, visible: float) -> list[Line]:
         dx, dy = -far * math.sin(angle), far * math.cos(angle)
         ends = (round(x - dx), round(y - dy)), (round(x + dx), round(y + dy))
         _, (x0, y0), (x1, y1) = cv2.clipLine((0, 0, ink.shape[1], ink.shape[0]), *ends)
-        if all(taken[y0 + (y1 - y0) * step // 4, x0 + (x1 - x0) * step // 4] for step in range(5)):
+        if all(taken[y0 + (y1 - y0) * step // 64, x0 + (x1 - x0) * step // 64] for step in _STEPS):
             continue
         if line := _measured(ink, (x0, y0), (x1, y1), visible):
             cv2.line(taken, line.start, line.end, 1, line.width + 2)
