@@ -153,10 +153,10 @@ def test_kubernetes_schemas(path):
 
 
 NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr crit;
+daemon off; pid nginx.pid; error_log stderr crit;
 events {{}}
 http {{
-    access_log off;
+    access_log off; proxy_next_upstream off;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
     upstream replicas {{ {servers} keepalive 16; }}
     server {{
@@ -168,25 +168,38 @@ http {{
 
 
 def test_three_replicas_roll_and_promote_without_losing_a_request(models, tmp_path):
-    """nginx never repeats a POST that it has sent, so any request that a replica dropped would show."""
+    """As Kubernetes does, the proxy drops a replica only after SIGTERM has made it unready.
+
+    nginx is told to repeat nothing, so any request that a replica lost would show.
+    """
     ports, front = [free_port() for _ in range(3)], Client(free_port())
-    servers = "".join(f"server 127.0.0.1:{port} max_fails=0;" for port in ports)
-    (tmp_path / "nginx.conf").write_text(NGINX.format(servers=servers, port=front.port))
+
+    def route(without=None):
+        servers = "".join(f"server 127.0.0.1:{port};" for port in ports if port != without)
+        (tmp_path / "nginx.conf").write_text(NGINX.format(servers=servers, port=front.port))
+
     with ExitStack() as stack:
 
         def start(port):
-            return stack.enter_context(serving("--models", models, "--only", "digits", "--port", port))
+            options = "--models", models, "--only", "digits", "--drain-seconds", 2, "--port", port
+            return stack.enter_context(serving(*options))
 
-        stack.enter_context(
+        route()
+        replicas = [start(port) for port in ports]
+        nginx = stack.enter_context(
             background([program("nginx"), "-p", tmp_path, "-e", "stderr", "-c", "nginx.conf"])
         )
-        replicas = [start(port) for port in ports]
         until(lambda: front.call("/health/ready").status == 200)
         with traffic(lambda: front.call("/predict", SEVEN)) as results:
             for replica in replicas:
                 replica.process.send_signal(signal.SIGTERM)
+                until(lambda replica=replica: replica.call("/health/ready").status == 503)
+                route(without=replica.port)
+                nginx.send_signal(signal.SIGHUP)
                 assert replica.process.wait(20) == 0
                 start(replica.port)
+                route()
+                nginx.send_signal(signal.SIGHUP)
             cli("models", "promote", "digits", "1", cwd=models.parent)
             until(lambda: all(front.predict()["version"] == "1" for _ in range(40)), 5)
     assert statuses(results) == {200} and len(results) > 300

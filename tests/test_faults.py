@@ -107,7 +107,11 @@ def test_a_killed_worker_is_replaced_and_counts_stay():
 
 
 def test_sigterm_turns_unready_and_finishes_what_was_accepted():
-    with serving("--only", "digits", "--drain-seconds", 2) as server, server.socket() as slow:
+    with (
+        serving("--only", "digits", "--drain-seconds", 2) as server,
+        server.socket() as slow,
+        server.socket() as fresh,
+    ):
         slow.sendall(head("/predict", len(SEVEN)) + SEVEN[:9])
         server.process.send_signal(signal.SIGTERM)
         until(lambda: server.call("/health/ready").status == 503)
@@ -118,8 +122,9 @@ def test_sigterm_turns_unready_and_finishes_what_was_accepted():
                 return probe.connect_ex(("127.0.0.1", server.port))
 
         until(closed)
+        fresh.sendall(head("/predict", len(SEVEN)) + SEVEN)
         slow.sendall(SEVEN[9:])
-        assert b'"label":"7"' in slow.recv(4096)
+        assert b'"label":"7"' in slow.recv(4096) and b'"label":"7"' in fresh.recv(4096)
         assert server.process.wait(10) == 0
 
 

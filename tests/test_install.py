@@ -32,7 +32,7 @@ def checkout(tmp_path_factory, trained):
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_it_serves_and_trains(origin, checkout, tmp_path):
-    source = f"git+file://{checkout}"
+    source = f"git+file://localhost{checkout}"
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path, checkout)
         (wheel,) = tmp_path.glob("*.whl")

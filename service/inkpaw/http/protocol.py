@@ -77,6 +77,13 @@ class Protocol(HttpToolsProtocol):
         elif self.pipeline:
             self.on_response_complete()
 
+    def shutdown(self) -> None:
+        """uvicorn closes a connection with no request at once, though a new one's is usually on its way."""
+        if self.cycle is None:
+            self.loop.call_later(1, super().shutdown)
+        else:
+            super().shutdown()
+
     def close_if_silent(self) -> None:
         """One sweep over the connections, in place of a timer for every request."""
         silence = monotonic() - self._heard
