@@ -70,7 +70,9 @@ def _lines(ink: Pixels, visible: float) -> list[Line]:
     _, _, width, height = cv2.boundingRect(seen)
     if width < 0.9 * ink.shape[1] and height < 0.9 * ink.shape[0]:
         return []
-    found = cv2.HoughLines(seen, 1, math.pi / 360, min(ink.shape) // 2)
+    # Only thin ink votes: a fat stroke would cost milliseconds and hold no line.
+    thin, votes = cv2.morphologyEx(seen, cv2.MORPH_TOPHAT, square(2 * _reach(ink) + 1)), min(ink.shape) // 2
+    found = cv2.HoughLines(thin, 1, math.pi / 360, votes) if cv2.countNonZero(thin) > votes else None
     taken, lines, misses = np.zeros_like(ink), [], 0
     for distance, angle in [] if found is None else found.reshape(-1, 2)[:_MOST_TRIED].tolist():
         x, y, far = distance * math.cos(angle), distance * math.sin(angle), 2 * max(ink.shape)
@@ -87,9 +89,14 @@ def _lines(ink: Pixels, visible: float) -> list[Line]:
     return lines
 
 
+def _reach(ink: Pixels) -> int:
+    """How far from the middle of a line there must be clear ground."""
+    return int(max(ink.shape) // 50 + 2)
+
+
 def _measured(ink: Pixels, start: tuple[int, int], end: tuple[int, int], visible: float) -> Line | None:
     """The line from `start` to `end`, if ink follows it all the way with clear ground on both sides."""
-    length, reach = int(math.dist(start, end)) + 1, max(ink.shape) // 50 + 2
+    length, reach = int(math.dist(start, end)) + 1, _reach(ink)
     dx, dy = (end[0] - start[0]) / length, (end[1] - start[1]) / length
     to_source = np.array(((dx, -dy, start[0] + reach * dy), (dy, dx, start[1] - reach * dx)))
     # (2 * reach + 1, length), with the line along the middle row
