@@ -14,7 +14,7 @@ from typing import Any
 from inkpaw.errors import Refusal, gone, internal
 from inkpaw.http.metrics import notes
 from inkpaw.http.shadow import Shadows
-from inkpaw.images.decode import decode, is_plain_png
+from inkpaw.images.decode import Pixels, decode, is_plain_png
 from inkpaw.images.preparation import Kind, Prepared
 from inkpaw.models.model import Model, Prediction
 from inkpaw.models.predictor import Outcome, Predictor
@@ -34,7 +34,7 @@ class Job:
     future: asyncio.Future[Outcome]
     model: Model
     prepared: Prepared
-    seconds: tuple[float, float, float]  # waiting, decoding, preparing
+    seconds: list[float]  # waiting, decoding, preparing
 
     def __init__(self, predictor: Predictor, name: str | None, data: bytes) -> None:
         self.predictor, self.name, self.data = predictor, name, data
@@ -45,20 +45,27 @@ class Job:
         else:
             self.queue = "light" if len(data) < LIGHT_BYTES else "heavy"
 
-    def prepare(self) -> Refusal | None:
-        """It never raises, since one bad image must not fail the others."""
+    def decode(self) -> Pixels | Refusal:
+        """Neither step raises, since one bad image must not fail the others."""
         if self.future.cancelled():
             return gone()
+        start = perf_counter()
         try:
-            start = perf_counter()
             pixels = decode(self.data, plain=self.queue == "loop")
-            decoded = perf_counter()
-            self.model, self.prepared = self.predictor.prepare(self.data, self.name, pixels)
-            self.seconds = start - self.arrived, decoded - start, perf_counter() - decoded
-        except Refusal as refusal:
-            return Refusal(refusal.code, str(refusal))  # without the traceback, which holds the pixels
         except Exception as error:
-            return internal(error)
+            return _refusal(error)
+        self.seconds = [start - self.arrived, perf_counter() - start]
+        return pixels
+
+    def prepare(self, pixels: Pixels | Refusal) -> Refusal | None:
+        if isinstance(pixels, Refusal):
+            return pixels
+        start = perf_counter()
+        try:
+            self.model, self.prepared = self.predictor.prepare(self.data, self.name, pixels)
+        except Exception as error:
+            return _refusal(error)
+        self.seconds.append(perf_counter() - start)
         return None
 
 
@@ -89,7 +96,7 @@ class Dispatcher:
             self._tiny.append(job)
             self._wake()
         else:
-            self._in_thread(job.queue, job.prepare, partial(self._prepared, job))
+            self._in_thread(job.queue, lambda: job.prepare(job.decode()), partial(self._prepared, job))
         return job.future
 
     async def explain(self, work: Callable[[], Any], kind: Kind) -> Any:
@@ -109,9 +116,10 @@ class Dispatcher:
     def _turn(self) -> None:
         self._scheduled = False
         count = min(TURN, len(self._tiny))
-        for _ in range(count):
-            job = self._tiny.popleft()
-            self._prepared(job, job.prepare())
+        jobs = [self._tiny.popleft() for _ in range(count)]
+        # One step at a time over all of them keeps that step's code in the CPU's caches, and saves a quarter.
+        for job, pixels in zip(jobs, [job.decode() for job in jobs], strict=True):
+            self._prepared(job, job.prepare(pixels))
         for model, waiting in list(self._ready.items()):
             while waiting and (model.kind == "ink" or self._running < self._threads):
                 self._start(model, waiting[: model.batch_size])
@@ -182,3 +190,8 @@ def _infer(model: Model, jobs: list[Job], lone: bool) -> tuple[list[Prediction],
         return model.predict([job.prepared for job in jobs], lone), perf_counter() - start
     except Exception as error:
         return internal(error)
+
+
+def _refusal(error: Exception) -> Refusal:
+    """Without the traceback, which holds the pixels."""
+    return Refusal(error.code, str(error)) if isinstance(error, Refusal) else internal(error)

@@ -74,7 +74,7 @@ class Notes:
     def __init__(self) -> None:
         self.requests: dict[tuple[str, int], list[float]] = defaultdict(list)  # seconds, by route and status
         self.answers: list[Prediction] = []
-        self.preparations: list[tuple[float, float, float]] = []  # seconds waiting, decoding and preparing
+        self.preparations: list[list[float]] = []  # seconds waiting, decoding and preparing
         self.batches: dict[Model, list[tuple[int, float]]] = defaultdict(list)  # sizes and seconds
         self.depths: Mapping[str, int] = {}
         self._due = False
