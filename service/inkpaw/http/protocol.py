@@ -71,12 +71,6 @@ class Protocol(HttpToolsProtocol):
         self.cycle.task = self.loop.create_task(self.cycle.run(scope))
         self.tasks.add(self.cycle.task)
 
-    def answered(self, keep_alive: bool) -> None:
-        if not keep_alive:
-            self.transport.close()
-        elif self.pipeline:
-            self.on_response_complete()
-
     def shutdown(self) -> None:
         """uvicorn closes a connection with no request at once, though a new one's is usually on its way."""
         if self.cycle is None:
@@ -102,7 +96,7 @@ class Protocol(HttpToolsProtocol):
 class LightCycle:
     """Stands in for uvicorn's RequestResponseCycle, for a body that is all here and a reply in one piece."""
 
-    response_started = response_complete = disconnected = False
+    response_started = response_complete = disconnected = _whole = False
     body: bytes | None
     task: "asyncio.Task[None]"
     _gone: asyncio.Event | None = None
@@ -121,8 +115,19 @@ class LightCycle:
         try:
             await self.protocol.app(scope, self.receive, self.send)
         finally:
-            self.protocol.tasks.discard(self.task)
-            self.protocol.answered(self.keep_alive and self.response_complete)
+            # A batch's replies are all made before any is written: system calls empty the CPU's caches.
+            self.protocol.loop.call_soon(self._write)
+
+    def _write(self) -> None:
+        transport, whole = self.protocol.transport, self._whole
+        if whole and not transport.is_closing():
+            transport.write(b"".join(self.written))
+        self.response_complete = True
+        self.protocol.tasks.discard(self.task)
+        if not (whole and self.keep_alive):
+            transport.close()
+        elif self.protocol.pipeline:
+            self.protocol.on_response_complete()
 
     async def receive(self) -> dict[str, Any]:
         body, self.body = self.body, None
@@ -140,9 +145,7 @@ class LightCycle:
             self.response_started = True
             return
         self.written.append(message["body"])
-        self.response_complete = True
-        if not self.protocol.transport.is_closing():
-            self.protocol.transport.write(b"".join(self.written))
+        self._whole = True
 
 
 def draining() -> bool:
