@@ -49,7 +49,7 @@ class Recipe:
 
 RECIPES = {
     "pixels": Recipe("ink", (Extractor("pixels", ink.SIDE),), (256, 128), 30, 2e-3, 1e-3),
-    "strokes": Recipe("ink", (Extractor("strokes", ink.SIDE),), (512, 256), 80, 2e-3, 1e-3),
+    "strokes": Recipe("ink", (Extractor("strokes", ink.SIDE),), (448, 256), 80, 2e-3, 1e-3),
     "photo": Recipe(
         "photo",
         (

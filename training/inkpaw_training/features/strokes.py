@@ -6,7 +6,7 @@ from onnx import TensorProto
 from inkpaw.images.ink import SIDE
 from inkpaw_training.features.graph import Graph
 
-DIRECTIONS, REGIONS = 12, 7
+DIRECTIONS, REGIONS = 12, 9
 
 
 def pixel_graph() -> Graph:
@@ -36,7 +36,7 @@ def stroke_graph() -> Graph:
     # Gaussian pooling is separable: along the rows, then down the columns.
     step = SIDE / REGIONS
     distance = np.arange(SIDE)[:, None] - ((np.arange(REGIONS) + 0.5) * step - 0.5)
-    pool = np.exp(-0.5 * (distance / (0.35 * step)) ** 2)  # (SIDE, REGIONS)
+    pool = np.exp(-0.5 * (distance / (0.4 * step)) ** 2)  # (SIDE, REGIONS)
     rows = g("Reshape", g("MatMul", g("Reshape", edges, [-1, SIDE]), pool), [-1, DIRECTIONS, SIDE * REGIONS])
     pooled = g("MatMul", rows, np.kron(pool, np.eye(REGIONS)))  # (batch, DIRECTIONS, REGIONS ** 2)
     roots = g("Sqrt", g("Flatten", pooled))
