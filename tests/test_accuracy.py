@@ -105,6 +105,14 @@ def test_several_digits_are_not_one(server, digits, count):
     assert {reply["label"] for reply in answers(server, rows, "digits")} == {None}
 
 
+def test_a_number_on_squared_paper_is_not_a_dog(server, digits):
+    rng, pages = np.random.default_rng(0), []
+    for pair in digits[0][:80].reshape(40, 2, 28, 28):
+        ink = redraw.placed(np.hstack([redraw.stroked(digit, 9) for digit in pair]), (480, 640), 90, 40)
+        pages.append(redraw.photographed(redraw.painted(ink, (90,) * 3, redraw.ruled_paper(rng, True)), rng))
+    assert {reply["label"] for reply in answers(server, pages)} == {None}
+
+
 def test_digits_that_touch_are_not_one_confident_digit(server, digits):
     rng = np.random.default_rng(0)
     pairs = [

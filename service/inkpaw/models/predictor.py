@@ -94,4 +94,6 @@ class Predictor:
 
 
 def better(first: Outcome, second: Outcome) -> Outcome:
-    return first if isinstance(second, Refusal) or second.reason else second
+    """Only a plain case overrules our own choice: to `pets`, squared paper looks a little like a kennel."""
+    plain = isinstance(second, Prediction) and not second.reason and second.unfamiliarity < 0.8
+    return second if plain else first
