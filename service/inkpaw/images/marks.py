@@ -109,8 +109,10 @@ def select(page: Page) -> tuple[Pixels, str]:
     if whole.size < max(shape) / 60 + bridge:
         return np.zeros_like(page.mask), ""
     rivals = [piece for piece in others if piece.mass > 0.2 * main.mass and not _at_edge(piece, shape)]
-    several = any(_side_by_side(main, piece) for piece in group[1:]) or any(
-        p.height > 0.6 * main.height for p in rivals
+    several = (
+        len(rivals) > 2  # or the main piece is only the largest of many specks
+        or any(piece.height > 0.6 * main.height for piece in rivals)
+        or any(_side_by_side(main, piece) for piece in group[1:])
     )
     return cv2.bitwise_and(chosen.take(labels.astype(np.intp)), page.mask), SEVERAL if several else ""
 
