@@ -171,9 +171,10 @@ def _sheet(grey: Pixels) -> Pixels | None:
     if min(sides) < max(0.25 * min(grey.shape), 0.45 * max(sides)) or area < 0.85 * sides[0] * sides[1]:
         return None
     mask = cv2.fillConvexPoly(np.zeros_like(grey), hull, 255)
-    # The bright middle of a vignette has the shape, but no edge.
+    # The bright middle of a vignette has the shape, but no edge, unless it borrows one from the ruling.
+    unlined = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, square(5))
     outline = cv2.polylines(np.zeros_like(grey), [hull], True, 255)
-    step = cv2.mean(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(5)), outline)[0]
+    step = cv2.mean(cv2.morphologyEx(unlined, cv2.MORPH_GRADIENT, square(5)), outline)[0]
     return mask if step > 25 and cv2.countNonZero(cv2.bitwise_and(light, mask)) > 0.8 * area else None
 
 
