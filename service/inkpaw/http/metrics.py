@@ -18,9 +18,7 @@ from inkpaw.models.model import Model, Prediction
 SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 CONFIDENCE = (0.5, 0.7, 0.9, 0.97, 0.99, 0.999)
 UNFAMILIARITY = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
-
-
-FLUSH_SECONDS = 0.02
+FLUSH_SECONDS = 0.05
 
 
 class Histogram(prometheus.Histogram):
@@ -132,7 +130,7 @@ def describe(model: Model, role: str, in_use: bool) -> None:
 
 
 async def scrape() -> bytes:
-    await asyncio.sleep(3 * FLUSH_SECONDS)  # so that every worker has written what it answered before now
+    await asyncio.sleep(2.5 * FLUSH_SECONDS)  # so that every worker has written what it answered before now
     return await asyncio.to_thread(_collect)
 
 
