@@ -4,8 +4,15 @@ import math
 import os
 from pathlib import Path
 
-# For worker processes, which are already one to a core.
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+WORKER_ENVIRONMENT = {
+    # Worker processes are already one to a core.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # glibc: freed buffers serve the next image without page faults, and do not pile up thread by thread.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_ARENA_MAX": "2",
+}
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
@@ -18,6 +25,14 @@ def usable_cpus(root: Path = Path("/")) -> int:
     quotas.append(_words(groups / "cpu/cpu.cfs_quota_us") + _words(groups / "cpu/cpu.cfs_period_us"))
     shares = [int(pair[0]) / int(pair[1]) for pair in quotas if len(pair) == 2 and pair[0].isdigit()]
     return math.ceil(min([count, *shares]))
+
+
+def release_memory() -> None:
+    """glibc keeps what is freed in mid-heap, and loading a backbone frees more than the backbone takes."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def cache_dir() -> Path:

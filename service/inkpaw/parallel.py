@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from inkpaw.errors import InkpawError
-from inkpaw.machine import ONE_THREAD, usable_cpus
+from inkpaw.machine import WORKER_ENVIRONMENT, usable_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,7 +58,7 @@ def chunks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[
 def _processes() -> Iterator[tuple[Executor, int]]:
     import loky  # unlike multiprocessing, it does not run the caller's script again in each worker
 
-    with loky.ProcessPoolExecutor(usable_cpus(), env=ONE_THREAD) as executor:
+    with loky.ProcessPoolExecutor(usable_cpus(), env=WORKER_ENVIRONMENT) as executor:
         yield executor, usable_cpus()
 
 

@@ -1,4 +1,4 @@
-"""`inkpaw predict`: a line of output for each file, as soon as it is known."""
+"""`inkpaw predict`: a line of output for each file."""
 
 import csv
 import io
@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> int:
             write({"file": str(file), **(outcome.reply() if outcome else {})})
             failed += error is not None
             advance(done)
+    sys.stdout.flush()  # here, where a closed pipe or a full disk is reported properly
     if not done:
         raise InkpawError(
             "There are no files there. Hidden files and the --sort-into folder are passed over."
@@ -47,13 +48,13 @@ def _table() -> Callable[[Row], None]:
         sure = f"{row['confidence']:.1%}" if "confidence" in row else ""
         answer = row.get("label") or f"({row.get('reason', 'error')})"
         line = f"{answer:<14} {sure:>6}  {row['file']}" + (f": {row['error']}" if "error" in row else "")
-        print(re.sub(r"[\0-\x1f\x7f-\x9f]", "?", line), flush=True)  # a name must not steer the terminal
+        print(re.sub(r"[\0-\x1f\x7f-\x9f]", "?", line))  # a name must not steer the terminal
 
     return write
 
 
 def _jsonl() -> Callable[[Row], None]:
-    return lambda row: print(json.dumps(row), flush=True)
+    return lambda row: print(json.dumps(row))
 
 
 def _csv() -> Callable[[Row], None]:
@@ -64,6 +65,5 @@ def _csv() -> Callable[[Row], None]:
         # A spreadsheet runs a cell that starts like a formula. An apostrophe makes it text.
         cells = (str(row.get(column) or "") for column in COLUMNS)
         writer.writerow([f"'{cell}" if re.match(r"\s*[=+@-]|[\t\r\n]", cell) else cell for cell in cells])
-        sys.stdout.flush()
 
     return write

@@ -33,6 +33,7 @@ from inkpaw.http.keys import Keys
 from inkpaw.http.request import Bodies, Headers, Reply, Request
 from inkpaw.http.settings import Settings
 from inkpaw.http.shadow import Shadows
+from inkpaw.machine import release_memory
 
 Handler = Callable[[Request], Awaitable[Reply]]
 
@@ -161,6 +162,7 @@ class App(FastAPI):
     async def _tidy(self, parent: int) -> None:
         self._bodies.end_stalled()
         protocol.close_silent_connections()
+        await asyncio.to_thread(release_memory)
         if os.getppid() != parent:  # the parent was killed, and nothing else would stop this worker
             os.kill(os.getpid(), signal.SIGTERM)
         with suppress(InkpawError):  # a key file may be missing for a moment while it is replaced

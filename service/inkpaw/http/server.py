@@ -17,7 +17,7 @@ from inkpaw.errors import InkpawError
 from inkpaw.http import logs
 from inkpaw.http.keys import Keys
 from inkpaw.http.settings import Settings
-from inkpaw.machine import ONE_THREAD
+from inkpaw.machine import WORKER_ENVIRONMENT
 from inkpaw.models.store import Store
 
 log = logging.getLogger(__name__)
@@ -51,8 +51,7 @@ def run(settings: Settings) -> int:
                 store.pull(name, settings.backbone_dir)  # once here, and not once in each worker
             except InkpawError as error:
                 log.warning("%s: %s", name, error)
-        # Freed image buffers would otherwise pile up in one malloc arena for each thread.
-        os.environ.update(ONE_THREAD, PROMETHEUS_MULTIPROC_DIR=metrics, MALLOC_ARENA_MAX="2")
+        os.environ.update(WORKER_ENVIRONMENT, PROMETHEUS_MULTIPROC_DIR=metrics)
         supervisor = _Supervisor(config, [_OwnSocket(*reserved.getsockname()[:2])])  # type: ignore[list-item]
         supervisor.run()
         return int(any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes))
