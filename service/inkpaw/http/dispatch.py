@@ -14,13 +14,12 @@ from typing import Any
 from inkpaw.errors import Refusal, gone, internal
 from inkpaw.http.metrics import notes
 from inkpaw.http.shadow import Shadows
-from inkpaw.images.decode import Pixels, decode, is_plain_png
+from inkpaw.images.decode import TINY_SIDE, Pixels, decode, is_plain_png
 from inkpaw.images.preparation import Kind, Prepared
 from inkpaw.models.model import Model, Prediction
 from inkpaw.models.predictor import Outcome, Predictor
 
-LOOP_SIDE = 64  # a PNG this small costs less to prepare than to hand to a thread
-TURN = 64  # the most such images in one turn of the event loop
+TURN = 64  # the most tiny images in one turn of the event loop
 LIGHT_BYTES = 200_000  # smaller files do not wait behind photos
 AWAKE_SECONDS = 0.00015
 LONE_STREAK = 3  # photos in a row that found this worker idle, before one is given more cores
@@ -40,7 +39,7 @@ class Job:
         self.predictor, self.name, self.data = predictor, name, data
         if name and predictor.model(name).kind == "photo":
             self.queue = "heavy"
-        elif is_plain_png(data, LOOP_SIDE):
+        elif is_plain_png(data, TINY_SIDE):  # it costs less to prepare than to hand to a thread
             self.queue = "loop"
         else:
             self.queue = "light" if len(data) < LIGHT_BYTES else "heavy"

@@ -23,6 +23,7 @@ Pixels: TypeAlias = NDArray[Any]  # uint8, (height, width) grey or (height, widt
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "ICO")  # JPEG also opens MPO
 LONGEST_SIDE = 2048  # no preparation needs more
 COARSE_SIDE = 320
+TINY_SIDE = 64  # a plain PNG this small takes microseconds and kilobytes
 
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _ICO = b"\0\0\1\0"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from inkpaw.errors import InkpawError, Refusal
-from inkpaw.images.decode import Pixels
+from inkpaw.images.decode import TINY_SIDE, Pixels, decode, is_plain_png
 from inkpaw.images.preparation import Kind, Prepared, prepare
 from inkpaw.models.model import Model, Prediction
 from inkpaw.models.runtime import Runtime
@@ -74,7 +74,7 @@ class Predictor:
     def predict(self, sources: Sequence[bytes | Pixels | Refusal], name: str | None = None) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         batches: dict[Model, dict[int, Prepared]] = defaultdict(dict)
-        for row, source in enumerate(sources):
+        for row, source in enumerate([_decoded_if_tiny(source) for source in sources]):
             try:
                 if isinstance(source, Refusal):
                     raise source
@@ -91,6 +91,14 @@ class Predictor:
             if other := self.second_opinion(outcome, name):
                 outcomes[row] = better(outcome, self.predict([sources[row]], other)[0])
         return [outcomes[row] for row in range(len(sources))]
+
+
+def _decoded_if_tiny(source: bytes | Pixels | Refusal) -> bytes | Pixels | Refusal:
+    """Decoding these in a pass of their own is faster. Larger images must not all be in memory at once."""
+    if isinstance(source, bytes) and is_plain_png(source, TINY_SIDE):
+        with suppress(Refusal):
+            return decode(source, plain=True)
+    return source
 
 
 def better(first: Outcome, second: Outcome) -> Outcome:
