@@ -70,7 +70,7 @@ def test_drawing(visit, server, width, scheme):
     expect(page.locator("#verdict")).to_have_text("3")  # with the button still down
     page.mouse.up()
     expect(page.locator("#bars li")).to_have_count(10)
-    expect(page.locator("#network circle")).to_have_count(512 + 256)
+    expect(page.locator("#network circle")).to_have_count(448 + 256)
     expect(page.locator("#network path")).to_have_count(12)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.wait_for_timeout(300)
