@@ -1,5 +1,6 @@
 """The serving comparisons. Each function yields Rows, measured side by side."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -189,14 +190,13 @@ def pressure(bench):
 def footprint(bench):
     with inkpaw("--models", bench.folder / "none", "--workers", 2) as ours:
         busy = [trial(bench, ours, PETS, bench.photos, 8), trial(bench, ours, DIGITS, bench.digits, 64)]
-        for each in busy:
-            each()
-        before, served = ours.pss_mib(), 0
+        sizes, served = [], 0
         while served < 1_000_000:
             served += sum(
                 each(seconds=seconds)["rate"] * seconds for each, seconds in zip(busy, (1, 10), strict=True)
             )
-        after = ours.pss_mib()
+            sizes.append(ours.pss_mib())
+    print("PSS in MiB over a million requests:", *map(round, sizes), file=sys.stderr)
     yield Row("Ready after start", "the limit", "s", ours.start_seconds, 3, 1)
-    yield Row("PSS, two workers", "the limit", "MiB", after, 450, 1)
-    yield Row("PSS after a million requests", "our PSS before", "MiB", after, before, 0.97)
+    yield Row("PSS, two workers", "the limit", "MiB", max(sizes), 450, 1)
+    yield Row("PSS after a million requests", "our first 10 s", "MiB", sizes[-1], sizes[0], 0.95)

@@ -36,8 +36,7 @@ class Runtime:
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # spin within a run only
         if backbone:
-            # With these, each session would keep its own peak of memory for ever.
-            options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+            options.enable_cpu_mem_arena = False  # each session would keep its own peak for ever
             weights = backbone.read(self.backbone_dir, self.offline)
             options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [weights], [len(weights)])
         if self.device != "cpu":
