@@ -67,6 +67,14 @@ def test_a_bad_version_is_refused_until_it_is_whole(live, models, spoil, cause):
     assert live.metric("load_failed") == 0
 
 
+def test_a_new_worker_also_keeps_to_the_last_good_version(live, models):
+    cut_graph(models / "digits/1")
+    (models / "digits/current.json").write_text('{"history": ["1"]}')
+    live.workers[0].kill()
+    until(lambda: live.log.count("Loaded digits shipped-1") == 3)
+    everywhere(live, "shipped-1")
+
+
 def test_a_version_can_be_pinned_and_the_server_writes_nothing(models):
     def contents():
         return {path: path.stat().st_mtime_ns for path in (models, *models.rglob("*"))}
@@ -94,7 +102,8 @@ def test_a_candidate_takes_its_share(live, models):
 
 
 def test_a_shadow_is_compared_and_never_answers(live, models, digits):
-    images = [*map(saved, digits[0][1000:1100])]
+    # The versions are sure to disagree on some of the digits that lie on their side.
+    images = [*map(saved, digits[0][1000:1050]), *(saved(digit.T) for digit in digits[0][1050:1100])]
     same = sum(live.predict(i)["label"] == live.predict(i, "model=digits&version=2")["label"] for i in images)
     cli("models", "try", "digits", "2", cwd=models.parent)
     until(lambda: live.log.count("(shadow)") == 2, 5)
@@ -102,7 +111,8 @@ def test_a_shadow_is_compared_and_never_answers(live, models, digits):
         assert live.predict(image)["version"] == "shipped-1"
         time.sleep(0.01)
     until(lambda: live.metric("shadow_total", version="2") == 100)
-    assert live.metric("shadow_total", outcome="agreed") == same < 100
+    assert live.metric("shadow_total", outcome="agreed") == same
+    assert 40 < same < 100
 
 
 def test_two_training_jobs_at_once_lose_nothing(digit_folder, tmp_path):

@@ -4,9 +4,11 @@ import asyncio
 import logging
 import random
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from inkpaw.errors import InkpawError, Refusal
+from inkpaw.files import replacing
 from inkpaw.http import metrics
 from inkpaw.http.settings import Settings
 from inkpaw.machine import usable_cpus
@@ -44,6 +46,7 @@ class Catalogue:
         self._pinning = asyncio.Lock()
         self._failed: dict[tuple[str, str], tuple[object, float, InkpawError]] = {}
         self._reported: set[str] = set()
+        self._serving = metrics.shared_folder() / "serving"
         self.state = State(Predictor({}))
         self._adopt(self._read())
         self._runtime = replace(self._runtime, offline=False)
@@ -113,7 +116,7 @@ class Catalogue:
             except (InkpawError, OSError) as error:
                 if isinstance(error, NoGpu) and not before:
                     raise
-                if kept := models.get(name) or before.get(name):
+                if kept := models.get(name) or before.get(name) or self._inherited(name):
                     models[name] = kept
                     complaints[
                         f"Refused a version of {name}, and {kept.version} goes on serving. {error}"
@@ -127,6 +130,12 @@ class Catalogue:
         self._reported = set(complaints)
         return State(Predictor(models, failures), trials, frozenset(complaints.values()))
 
+    def _inherited(self, name: str) -> Model | None:
+        """What the other workers went on serving, for one that replaces a dead worker."""
+        with suppress(InkpawError, OSError):
+            return self._load(name, (self._serving / name).read_text())
+        return None
+
     def _adopt(self, state: State) -> None:
         if state == self.state:
             return
@@ -137,6 +146,9 @@ class Catalogue:
             metrics.describe(model, role, in_use=True)
             metrics.gpu_fallback(model.name).set(self._expects_gpu and model.provider == CPU)
             if (model, role) not in before:
+                if role == "current":
+                    with suppress(OSError), replacing(self._serving / model.name) as file:
+                        file.write(model.version.encode())
                 log.info("Loaded %s %s (%s) on %s", model.name, model.version, role, model.provider)
         for name in (*state.predictor.models, *state.predictor.failures):
             metrics.load_failures(name)

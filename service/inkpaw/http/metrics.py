@@ -134,9 +134,13 @@ async def scrape() -> bytes:
     return await asyncio.to_thread(_collect)
 
 
+def shared_folder() -> Path:
+    """The workers of one server share it, and it goes when the server stops."""
+    return Path(os.environ["PROMETHEUS_MULTIPROC_DIR"])
+
+
 def _collect() -> bytes:
-    folder = os.environ["PROMETHEUS_MULTIPROC_DIR"]
-    for pid in {int(path.stem.rpartition("_")[2]) for path in Path(folder).glob("gauge_live*")}:
+    for pid in {int(path.stem.rpartition("_")[2]) for path in shared_folder().glob("gauge_live*")}:
         try:
             os.kill(pid, 0)
         except ProcessLookupError:  # its gauges go; its counts stay
