@@ -1,5 +1,6 @@
 """Installed outside the checkout, as users install it."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,8 @@ def test_it_serves_and_trains(origin, checkout, tmp_path):
         assert all("/shipped-1/" in entry.filename for entry in stored)
         assert 1e6 < sum(entry.file_size for entry in stored) < 5e6
         source = wheel.as_uri()
-    run(sys.executable, "-m", "venv", tmp_path / "env")
+    python = os.environ.get("OTHER_PYTHON", sys.executable) if origin == "git" else sys.executable
+    run(python, "-m", "venv", tmp_path / "env")
     command = tmp_path / "env/bin/inkpaw"
     install = [tmp_path / "env/bin/pip", "install", "--no-compile", "-c", ROOT / "constraints.txt"]
 
