@@ -190,13 +190,12 @@ def pressure(bench):
 def footprint(bench):
     with inkpaw("--models", bench.folder / "none", "--workers", 2) as ours:
         busy = [trial(bench, ours, PETS, bench.photos, 8), trial(bench, ours, DIGITS, bench.digits, 64)]
-        sizes, served = [], 0
+        sizes, served = [], 0  # after photos, after digits, and so on
         while served < 1_000_000:
-            served += sum(
-                each(seconds=seconds)["rate"] * seconds for each, seconds in zip(busy, (1, 10), strict=True)
-            )
-            sizes.append(ours.pss_mib())
+            for each, seconds in zip(busy, (1, 10), strict=True):
+                served += each(seconds=seconds)["rate"] * seconds
+                sizes.append(ours.pss_mib())
     print("PSS in MiB over a million requests:", *map(round, sizes), file=sys.stderr)
     yield Row("Ready after start", "the limit", "s", ours.start_seconds, 3, 1)
-    yield Row("PSS, two workers", "the limit", "MiB", max(sizes), 450, 1)
-    yield Row("PSS after a million requests", "our first 10 s", "MiB", sizes[-1], sizes[0], 0.95)
+    yield Row("Highest PSS, two workers", "the limit", "MiB", max(sizes), 450, 1)
+    yield Row("PSS after a million requests", "our first 10 s", "MiB", sizes[-1], sizes[1], 0.95)

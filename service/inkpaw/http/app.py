@@ -98,7 +98,7 @@ class App(FastAPI):
         self._account(scope, route if handler else "other", reply.status, start, tag)
         if reply.status == 503:
             body = b""
-            await asyncio.sleep(SHED_PAUSE)
+            await asyncio.sleep(SHED_PAUSE - start % 0.05)  # sent together, refusals cost less
         fields = [*reply.headers, (b"content-length", b"%d" % len(reply.body)), *tag]
         await send({"type": "http.response.start", "status": reply.status, "headers": fields})
         await send({"type": "http.response.body", "body": reply.body})
@@ -162,7 +162,8 @@ class App(FastAPI):
     async def _tidy(self, parent: int) -> None:
         self._bodies.end_stalled()
         protocol.close_silent_connections()
-        await asyncio.to_thread(release_memory)
+        if not metrics.notes.depths["heavy"]:  # waiting photos would only ask for it again
+            await asyncio.to_thread(release_memory)
         if os.getppid() != parent:  # the parent was killed, and nothing else would stop this worker
             os.kill(os.getpid(), signal.SIGTERM)
         with suppress(InkpawError):  # a key file may be missing for a moment while it is replaced
