@@ -162,8 +162,7 @@ class App(FastAPI):
     async def _tidy(self, parent: int) -> None:
         self._bodies.end_stalled()
         protocol.close_silent_connections()
-        if not metrics.notes.depths["heavy"]:  # waiting photos would only ask for it again
-            await asyncio.to_thread(release_memory)
+        await asyncio.to_thread(release_memory)
         if os.getppid() != parent:  # the parent was killed, and nothing else would stop this worker
             os.kill(os.getpid(), signal.SIGTERM)
         with suppress(InkpawError):  # a key file may be missing for a moment while it is replaced
