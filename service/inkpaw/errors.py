@@ -58,3 +58,8 @@ def gone() -> Refusal:
 def internal(error: Exception) -> Refusal:
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
     return Refusal("internal", "The server failed on this request. Its log has the cause.")
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """Without the traceback, which holds the pixels."""
+    return Refusal(error.code, str(error)) if isinstance(error, Refusal) else internal(error)

@@ -24,7 +24,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inkpaw import __version__
-from inkpaw.errors import InkpawError, Refusal, internal
+from inkpaw.errors import InkpawError, Refusal, as_refusal, internal
 from inkpaw.http import metrics, openapi, protocol, routes, v2
 from inkpaw.http.catalogue import Catalogue
 from inkpaw.http.dispatch import Dispatcher
@@ -94,7 +94,7 @@ class App(FastAPI):
             finally:
                 self._bodies.held -= len(body)
         except Exception as error:
-            reply = _refused(error if isinstance(error, Refusal) else internal(error))
+            reply = _refused(as_refusal(error))
         self._account(scope, route if handler else "other", reply.status, start, tag)
         if reply.status == 503:
             body = b""

@@ -11,7 +11,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from inkpaw.errors import Refusal, gone, internal
+from inkpaw.errors import Refusal, as_refusal, gone, internal
 from inkpaw.http.metrics import notes
 from inkpaw.http.shadow import Shadows
 from inkpaw.images.decode import TINY_SIDE, Pixels, decode, is_plain_png
@@ -52,7 +52,7 @@ class Job:
         try:
             pixels = decode(self.data, plain=self.queue == "loop")
         except Exception as error:
-            return _refusal(error)
+            return as_refusal(error)
         self.seconds = [start - self.arrived, perf_counter() - start]
         return pixels
 
@@ -63,7 +63,7 @@ class Job:
         try:
             self.model, self.prepared = self.predictor.prepare(self.data, self.name, pixels)
         except Exception as error:
-            return _refusal(error)
+            return as_refusal(error)
         self.seconds.append(perf_counter() - start)
         return None
 
@@ -189,8 +189,3 @@ def _infer(model: Model, jobs: list[Job], lone: bool) -> tuple[list[Prediction],
         return model.predict([job.prepared for job in jobs], lone), perf_counter() - start
     except Exception as error:
         return internal(error)
-
-
-def _refusal(error: Exception) -> Refusal:
-    """Without the traceback, which holds the pixels."""
-    return Refusal(error.code, str(error)) if isinstance(error, Refusal) else internal(error)
