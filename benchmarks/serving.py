@@ -199,4 +199,4 @@ def footprint(bench):
     yield Row("Ready after start", "the limit", "s", ours.start_seconds, 3, 1)
     yield Row("PSS after digits, two workers", "the limit", "MiB", max(sizes[1::2]), 450, 1)
     yield Row("PSS straight after photos", "the limit", "MiB", max(sizes[::2]), 450, 1)
-    yield Row("PSS after a million requests", "our first 10 s", "MiB", sizes[-1], sizes[1], 0.95)
+    yield Row("PSS after a million requests", "our first 10 s", "MiB", sizes[-1], sizes[1], 0.97)
