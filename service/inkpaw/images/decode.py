@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
-import pi_heif
+import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -42,7 +42,7 @@ _UPRIGHT = {
 _one_at_a_time = threading.RLock()
 _LARGE = 6_000_000
 
-pi_heif.register_heif_opener(thumbnails=False)
+pillow_heif.register_heif_opener(thumbnails=False)
 cv2.setNumThreads(0)
 # Pillow refuses at twice this figure, also for images inside others, and warns from it upwards.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
