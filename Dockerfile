@@ -1,6 +1,6 @@
 # Targets: `serve` (the default), `gpu`, and `train` for the training job.
-# BASE is any image with Python 3.11 to 3.13 and its venv module.
-ARG BASE=docker.io/library/python:3.13-slim
+# BASE is any image with Python 3.14 and its venv module.
+ARG BASE=docker.io/library/python:3.14-slim
 
 FROM ${BASE} AS source
 RUN python3 -m venv /opt/inkpaw
@@ -9,14 +9,14 @@ COPY . /source
 WORKDIR /source
 
 FROM source AS build-serve
-RUN pip install -c constraints.txt ".[cpu]" && inkpaw models pull --backbone-dir /opt/backbones
+RUN pip install -c constraints.txt ".[cpu,grpc]" && inkpaw models pull --backbone-dir /opt/backbones
 
 FROM build-serve AS build-train
 RUN pip install -c constraints.txt ".[cpu,train]"
 
 # The GPU wheel brings CUDA with it. The host adds only its driver.
 FROM source AS build-gpu
-RUN pip install -c constraints.txt ".[gpu]" && inkpaw models pull --backbone-dir /opt/backbones
+RUN pip install -c constraints.txt -c constraints-gpu.txt ".[gpu,grpc]" && inkpaw models pull --backbone-dir /opt/backbones
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home inkpaw && install -d -o inkpaw /models /reports /home/inkpaw/.cache

@@ -8,7 +8,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 buildah=(buildah --root "$work/storage" --runroot "$work/run")
 
-debootstrap --variant=minbase --include=python3-venv,ca-certificates bookworm "$work/base" ${DEBIAN_MIRROR:-} >"$work/log"
+# Forky is the first Debian with Python 3.14. Older debootstraps lack its script, which is the same as sid's.
+debootstrap --variant=minbase --include=python3-venv,ca-certificates \
+    forky "$work/base" "${DEBIAN_MIRROR:-http://deb.debian.org/debian}" sid
 # The build must trust whatever this machine trusts, such as a company's proxy.
 cp /etc/ssl/certs/ca-certificates.crt "$work/base/etc/ssl/certs/"
 printf '[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n' >"$work/base/etc/pip.conf"

@@ -6,10 +6,14 @@ import pytest
 from hypothesis import settings
 
 import inkpaw
-from inkpaw.models.runtime import Runtime
+from inkpaw.models.manifest import Manifest
+from inkpaw.models.runtime import Runtime, has_gpu_build
 from inkpaw.models.store import Store
 from redraw import saved
 from support import cli, missing, serving
+
+pytest_plugins = ["browsers"]
+collect_ignore = [] if has_gpu_build() else ["test_gpu.py"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("quick")
@@ -32,16 +36,19 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def backbones(tmp_path_factory, private_cache):
     try:
-        Store(tmp_path_factory.mktemp("none")).pull("pets", Runtime().backbone_dir)
+        for backbone in Manifest.read(
+            Store(tmp_path_factory.mktemp("none")).current_folder("pets")
+        ).backbones:
+            backbone.fetch(Runtime().backbone_dir)
     except inkpaw.InkpawError:
         missing("the Hugging Face hub cannot be reached")
     return Runtime().backbone_dir
 
 
 @pytest.fixture(scope="session")
-def server(private_cache):
-    """The shipped models with default settings."""
-    with serving() as running:
+def server(backbones):
+    """The shipped models with default settings, and gRPC."""
+    with serving("--grpc-port", 0) as running:
         yield running
 
 

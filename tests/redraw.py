@@ -188,7 +188,15 @@ def side_by_side(digits, rng, touching=False):
     return saved(painted(np.pad(row, 40)))
 
 
+def screenshot(digit, rng):
+    """Of a canvas, with a strip of its window along some of its edges."""
+    top, bottom, left, right = rng.integers(0, 5, 4).tolist()
+    page = (255 * stroked(digit, 16, 340)).astype(np.uint8)
+    return saved(np.pad(page, ((top, bottom), (left, right)), constant_values=240))
+
+
 WAYS = {
+    "screenshot": screenshot,
     "light on dark": lambda digit, rng: saved(255 * cover(digit)),
     "dark on light": lambda digit, rng: saved(painted(cover(digit))),
     "any colours": any_colours,
@@ -225,3 +233,50 @@ WAYS = {
     "chalk": chalk,
     "cropped tight": cropped_tight,
 }
+
+
+def signed(page, sign, rng):
+    """A dark digit on white, with a point or a minus sign before it in the same pen."""
+    grey = page if page.ndim == 2 else cv2.cvtColor(page, cv2.COLOR_RGB2GRAY)
+    grey = np.pad(grey, ((0, 0), (len(grey), 0)), constant_values=255)
+    solid = (grey < 128).astype(np.uint8)
+    left, top, _, height = cv2.boundingRect(solid)
+    pen = round(2 * cv2.distanceTransform(solid, cv2.DIST_L2, 3)[solid > 0].mean() + 1)
+    end = left - int(height * rng.uniform(0.1, 0.35))
+    if sign == ".":
+        cv2.circle(
+            grey, (end, top + int(height * rng.uniform(0.85, 1))), round(pen * rng.uniform(0.5, 1)), 0, -1
+        )
+    else:
+        y = top + int(height * rng.uniform(0.4, 0.62))
+        start = end - int(height * rng.uniform(0.25, 0.6))
+        cv2.line(grey, (start, y + int(rng.integers(-2, 3))), (end, y), 0, pen, cv2.LINE_AA)
+    return saved(grey)
+
+
+def straight_to_the_edge(label, rng):
+    """A 1 or a 7 drawn with a mouse, in strokes that run off the canvas."""
+    page, pen = np.zeros((280, 280), np.float32), int(rng.integers(8, 24))
+    x, lean = int(rng.integers(150, 230)), int(rng.integers(20, 90))
+    if label == "1":
+        points = [(x - 30, rng.choice([0, 0, 25])), (x - 30 - lean // 3, rng.choice([279, 279, 250]))]
+    else:
+        top = rng.choice([0, 8, 30])
+        points = [(rng.choice([0, 40]), top), (rng.choice([x, 279]), top), (x - lean, 279)]
+    return saved(painted(cv2.polylines(page, [np.int32(points)], False, 1, pen)))
+
+
+def beside_a_margin(digit, rng):
+    """A cell of a scanned register: a black margin, a column rule or both, and a small digit or none."""
+    page = placed(cover(digit, int(rng.integers(36, 70))), (240, 160), rng.integers(20, 150), 70)
+    page = painted(page, (40,) * 3, (rng.choice([200, 235, 255]),) * 3)
+    kind, width = rng.integers(3), int(rng.integers(8, 55))
+    if kind != 0:
+        cv2.fillPoly(
+            page, [np.int32([(0, 0), (width, 0), (width + rng.integers(-4, 5), 240), (0, 240)])], (8,) * 3
+        )
+    if kind != 1:
+        x = int(rng.choice([62, 148]))
+        cv2.line(page, (x, 0), (x + int(rng.integers(-3, 4)), 240), (30,) * 3, int(rng.integers(1, 5)))
+    page = page[:, ::-1] if not digit.any() and rng.random() < 0.5 else page
+    return saved(page + rng.normal(0, rng.choice([0, 3]), (240, 160, 1)), str(rng.choice(["PNG", "JPEG"])))

@@ -15,13 +15,18 @@ from collections import namedtuple
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from redraw import saved
+
 ROOT = Path(__file__).parents[1]
 INKPAW = [sys.executable, "-m", "inkpaw"]
 SEVEN = (ROOT / "examples/seven.png").read_bytes()
+PHOTO = saved(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8), "JPEG")
+SHIPPED = "shipped-2"
 
 
 def missing(what):
@@ -39,6 +44,11 @@ def shared(name):
 
 def program(name):
     return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin") or missing(f"{name} is not installed")
+
+
+def kserve_python():
+    path = ROOT / ".venv-kserve/bin/python"
+    return path if path.exists() else missing("KServe's environment is missing: `make test-slow` makes it")
 
 
 def free_port():
@@ -124,6 +134,10 @@ class Server(Client):
         return self._log.read_text()
 
     @property
+    def grpc_address(self):
+        return re.search(r"Serving gRPC on ([\d.:]+)", self.log)[1]
+
+    @property
     def workers(self):
         return [
             p for p in psutil.Process(self.process.pid).children() if "spawn_main" in " ".join(p.cmdline())
@@ -131,13 +145,15 @@ class Server(Client):
 
 
 @contextmanager
-def serving(*options, env=None, command=INKPAW):
+def serving(*options, env=None, command=INKPAW, **popen):
     with tempfile.TemporaryDirectory() as folder:
         log, settings = Path(folder, "log"), {"INKPAW_PORT": "0", "INKPAW_WORKERS": "2", "TMPDIR": folder}
         environment = os.environ | settings | (env or {})
         with (
             log.open("w") as file,
-            background([*command, "serve", *options], cwd=folder, env=environment, stderr=file) as process,
+            background(
+                [*command, "serve", *options], cwd=folder, env=environment, stderr=file, **popen
+            ) as process,
         ):
             yield Server(process, log)
             assert "Traceback" not in log.read_text(), log.read_text()
@@ -167,6 +183,17 @@ def traffic(call, threads=4, pause=0.002):
             caller.join()
 
 
+def head(path, length, *lines):
+    fields = "".join(f"{line}\r\n" for line in lines)
+    return f"POST {path} HTTP/1.1\r\nHost: x\r\n{fields}Content-Length: {length}\r\n\r\n".encode()
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def statuses(results):
     return {getattr(result, "status", repr(result)) for result in results}
 
@@ -179,3 +206,10 @@ def form(*files, field="file", **fields):
         for head, content in parts
     )
     return b"".join(pieces) + b"--cut--\r\n"
+
+
+def tree(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    return root

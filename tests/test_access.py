@@ -8,6 +8,7 @@ import psutil
 
 from support import INKPAW, SEVEN, cli, program, serving, until
 
+TRACE = "0123456789abcdef" * 2
 PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
 
 
@@ -24,7 +25,7 @@ def test_keys_cover_every_route_but_health_and_can_be_rotated(tmp_path):
 
         for route, methods in server.call("/openapi.json").json["paths"].items():
             path, body = (
-                route.format(name="digits", version="shipped-1"),
+                route.format(name="digits", version="shipped-2"),
                 SEVEN if "post" in methods else None,
             )
             assert server.call(path, body).status == (200 if route in PUBLIC else 401), route
@@ -44,18 +45,26 @@ def test_an_empty_key_file_does_not_open_the_service(tmp_path):
 
 def test_json_logs_request_ids_and_cors():
     with serving("--only", "digits", "--log-format", "json", "--cors-origin", "http://a.test") as server:
-        given = server.call("/predict", SEVEN, {"X-Request-ID": "abc-1", "Origin": "http://a.test"}).headers
+        given = server.call(
+            "/predict",
+            SEVEN,
+            {"X-Request-ID": "abc-1", "Origin": "http://a.test", "traceparent": f"00-{TRACE}-{'1' * 16}-01"},
+        ).headers
         made = server.call("/models", None, {"X-Request-ID": '"<odd>', "Origin": "http://b.test"}).headers
         assert (given["X-Request-ID"], given["Access-Control-Allow-Origin"]) == ("abc-1", "http://a.test")
         assert "Access-Control-Allow-Origin" not in made
         until(lambda: made["X-Request-ID"] in server.log)
         lines = {line.get("request_id"): line for line in map(json.loads, server.log.splitlines())}
         assert (lines["abc-1"]["route"], lines["abc-1"]["status"]) == ("/predict", 200)
+        expected = {"model": "digits", "version": "shipped-2", "label": "7", "trace_id": TRACE}
+        assert lines["abc-1"].items() >= expected.items()
 
 
 def test_it_listens_on_loopback_only(server):
-    sockets = [c for worker in server.workers for c in worker.connections() if c.status == psutil.CONN_LISTEN]
-    assert [c.laddr.ip for c in sockets] == ["127.0.0.1"] * 2
+    sockets = [
+        c for worker in server.workers for c in worker.net_connections() if c.status == psutil.CONN_LISTEN
+    ]
+    assert [c.laddr.ip.removeprefix("::ffff:") for c in sockets] == ["127.0.0.1"] * 4  # HTTP and gRPC
 
 
 def test_nothing_calls_out(backbones, digit_folder, tmp_path):
@@ -69,7 +78,7 @@ def test_nothing_calls_out(backbones, digit_folder, tmp_path):
         "-e",
         "trace=connect,bind",
     ]
-    with serving(command=[*trace, *INKPAW]) as server:
+    with serving("--grpc-port", 0, command=[*trace, *INKPAW]) as server:
         assert server.predict(query="model=pets")["model"] == "pets"
     subprocess.run(
         [*trace, *INKPAW, "train", "x", "--data", digit_folder, "--epochs", "1"], cwd=tmp_path, check=True
@@ -77,3 +86,26 @@ def test_nothing_calls_out(backbones, digit_folder, tmp_path):
     calls = (tmp_path / "calls").read_text()
     assert re.search(r"bind\(.*AF_INET", calls)
     assert not re.search(r"connect\(.*AF_INET", calls)
+
+
+def test_revoking_works_through_a_latin_1_comment_or_a_deleted_file(tmp_path):
+    file = tmp_path / "keys"
+    file.write_text("old\n")
+    with serving("--only", "digits", "--api-key-file", file, env={"INKPAW_API_KEYS": "fixed"}) as server:
+
+        def accepted(key):
+            return {server.call("/predict", SEVEN, {"X-API-Key": key}).status for _ in range(12)}
+
+        file.write_bytes("# für Zoë\nnew\n".encode("latin-1"))
+        until(lambda: accepted("old") == {401} and accepted("new") == {200})
+        file.unlink()
+        until(lambda: accepted("new") == {401}, 10)
+        assert accepted("fixed") == {200} and accepted("") == {401}
+        assert "Its keys are refused" in server.log
+        until(
+            lambda: (
+                b"inkpaw_key_file_failed 1.0" in server.call("/metrics", None, {"X-API-Key": "fixed"}).body
+            )
+        )
+        file.write_text("newer\n")
+        until(lambda: accepted("newer") == {200})

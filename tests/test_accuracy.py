@@ -12,6 +12,8 @@ import redraw
 from inkpaw_training.data.sources import examples
 from support import cli, form, shared
 
+pytestmark = pytest.mark.slow
+
 
 def answers(server, images, model=""):
     parts = (images[at : at + 100] for at in range(0, len(images), 100))
@@ -35,21 +37,80 @@ def mnist_test():
     return examples(str(shared("mnist")), "test", ExitStack())[:100]
 
 
+@functools.cache
+def labelled(server, folder):
+    """Each image's true label and reply, with no model named."""
+    listed = examples(str(shared(folder)), "test", ExitStack())
+    sources = [example.read() for example in listed]
+    images = [source if isinstance(source, bytes) else redraw.saved(source) for source in sources]
+    return list(zip([example.label for example in listed], answers(server, images), strict=True))
+
+
 @pytest.mark.parametrize(
-    ("model", "folder", "accuracy", "declined"),
+    ("model", "folder", "accuracy"),
     [
-        ("digits", "mnist", 0.996, 0.01),
-        ("digits", "digits/wild", 0.985, 0.02),
-        ("digits", "digits/usps", 0.97, 0.02),
-        ("pets", "pets/test", 0.993, 0.01),
-        ("pets", "pets/oxford", 0.99, 0.02),
+        ("digits", "mnist", 0.994),  # the goal of 0.996 stands in test_goals.py
+        ("digits", "digits/wild", 0.985),
+        ("digits", "digits/usps", 0.97),
+        ("pets", "pets/test", 0.993),
+        ("pets", "pets/oxford", 0.99),
     ],
 )
-def test_scores(model, folder, accuracy, declined, tmp_path):
+def test_scores(model, folder, accuracy, tmp_path):
     scores = json.loads(cli("evaluate", model, "--data", shared(folder), "--json", cwd=tmp_path).stdout)
-    assert scores["accuracy"] >= accuracy
-    assert scores["declined"] <= declined
     assert scores["calibration_error"] <= 0.02 or scores["count"] < 2000
+    assert scores["accuracy"] >= accuracy
+
+
+@pytest.mark.parametrize(
+    ("folder", "most"),
+    [
+        ("mnist", 0.01),
+        ("digits/wild", 0.02),
+        ("digits/usps", 0.02),
+        ("pets/test", 0.01),
+        ("pets/oxford", 0.02),
+    ],
+)
+def test_few_are_taken_for_none_of_the_classes(server, folder, most):
+    assert (
+        share(reply.get("reason") in ("blank", "unfamiliar") for _, reply in labelled(server, folder)) <= most
+    )
+
+
+@pytest.mark.parametrize(
+    ("folder", "right", "wrong"),
+    [
+        ("mnist", 0.985, 0.003),
+        ("digits/wild", 0.97, 0.006),
+        ("digits/usps", 0.95, 0.01),
+        ("digits/cvl", 0.94, 0.016),
+        ("digits/crohme", 0.97, 0.008),
+        ("digits/printed", 0.9, 0.015),
+        ("pets/test", 0.985, 0.004),
+        ("pets/candid", 0.885, 0.025),
+    ],
+)
+def test_right_and_wrong(server, folder, right, wrong):
+    assert share(reply["label"] == truth for truth, reply in labelled(server, folder)) >= right
+    assert share(reply["label"] not in (truth, None) for truth, reply in labelled(server, folder)) <= wrong
+
+
+@pytest.mark.parametrize(
+    ("folder", "most"),
+    [
+        ("not-digits/symbols", 0.1),
+        ("not-digits/words", 0.02),
+        ("numbers/pen", 0.005),
+        ("numbers/cheques/test", 0.006),
+        ("numbers/registers", 0.03),
+        ("not-pets/everyday", 0.02),
+        ("not-pets/lookalikes", 0.15),
+    ],
+)
+def test_few_strangers_get_a_label(server, folder, most):
+    replies = answers(server, [path.read_bytes() for path in files(folder)])
+    assert share(reply["label"] is not None for reply in replies) <= most
 
 
 def test_no_large_source_of_wild_digits_lags(server):
@@ -74,8 +135,7 @@ def test_other_things_are_declined(server, model, folder):
     ("model", "folder"), [("digits", "digits/wild"), ("pets", "pets/test"), ("pets", "pets/oxford")]
 )
 def test_an_image_finds_its_model(server, model, folder):
-    replies = answers(server, [path.read_bytes() for path in files(folder)])
-    assert share(reply["model"] == model for reply in replies) >= 0.995
+    assert share(reply["model"] == model for _, reply in labelled(server, folder)) >= 0.995
 
 
 @pytest.mark.parametrize("way", redraw.WAYS)
@@ -89,9 +149,9 @@ def test_a_digit_reads_the_same_however_it_was_made(server, way):
 
 def test_a_dark_band_of_shadow_is_not_the_mark(server, digits):
     rng, (images, labels) = np.random.default_rng(0), digits
-    pages = [redraw.shadow(image, rng, band=True, depth=0.6) for image in images[:40]]
+    pages = [redraw.shadow(image, rng, band=True, depth=0.6) for image in images[:160]]
     replies = answers(server, pages, "digits")
-    assert sum(reply["label"] == str(label) for reply, label in zip(replies, labels, strict=False)) >= 38
+    assert sum(reply["label"] == str(label) for reply, label in zip(replies, labels, strict=False)) >= 152
 
 
 def test_a_pencilled_1_is_not_taken_for_ruling(server, digits):
@@ -139,3 +199,17 @@ def test_every_blank_page_is_blank(server):
     assert [index for index, reply in enumerate(replies) if reply["label"] is not None] == []
     assert all(reply["reason"] == "blank" and "probabilities" not in reply for reply in replies[:25])
     assert share(reply["reason"] == "blank" for reply in replies[:-100]) >= 0.9
+
+
+def test_a_straight_stroke_to_the_edge_of_a_canvas_is_no_ruling(server):
+    rng, labels = np.random.default_rng(0), "17" * 30
+    replies = answers(server, [redraw.straight_to_the_edge(label, rng) for label in labels])
+    assert sum(reply["label"] == label for reply, label in zip(replies, labels, strict=True)) >= 58
+
+
+def test_a_scan_margin_or_column_rule_is_no_1(server, digits):
+    rng, (images, labels) = np.random.default_rng(0), digits
+    replies = answers(server, [redraw.beside_a_margin(image, rng) for image in images[:60]])
+    assert sum(reply["label"] == str(label) for reply, label in zip(replies, labels, strict=False)) >= 57
+    empty = answers(server, [redraw.beside_a_margin(0 * image, rng) for image in images[:60]])
+    assert sum(reply["label"] is not None for reply in empty) <= 1

@@ -10,6 +10,7 @@ import tarfile
 import threading
 import zipfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,19 +19,12 @@ from PIL import Image
 from inkpaw import InkpawError
 from inkpaw.models.runtime import Runtime
 from inkpaw_training.data import downloads
+from inkpaw_training.data.archives import unpack
 from inkpaw_training.data.samples import Loader
 from inkpaw_training.data.sources import examples
 from inkpaw_training.data.split import read_split
-from inkpaw_training.features.recipes import RECIPES
 from redraw import saved
-from support import SEVEN, shared
-
-
-def tree(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
-    return root
+from support import SEVEN, shared, tree
 
 
 def labels(data, part="train"):
@@ -65,7 +59,7 @@ LAYOUTS = {
     "a class called train": (dict.fromkeys(["bus/1.png", "train/1.png"], SEVEN), ["bus", "train"], None),
     "parts": (
         dict.fromkeys(["train/a/1.png", "train/b/1.png", "test/b/1.png", "val/a/1.png"], SEVEN),
-        ["a", "b"],
+        ["a", "b", "a"],
         ["b"],
     ),
     "IDX": (idx_files(), ["1", "2", "3"], ["4"]),
@@ -73,7 +67,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("packing", [None, "zip", "tar", "gztar"])
+@pytest.mark.parametrize("packing", [None, "zip", "tar", "gztar", "zstdtar"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(layout, packing, tmp_path):
     files, train, test = LAYOUTS[layout]
@@ -145,7 +139,8 @@ def test_named_sets_are_downloaded_once_and_checked(tmp_path, monkeypatch):
 def sides(root, features):
     """The stems of the files on each side of the split."""
     split = read_split(
-        {"set": examples(str(root), "train", ExitStack())}, Loader(RECIPES[features], Runtime())
+        {"set": examples(str(root), "train", ExitStack())},
+        Loader("photo" if features == "photo" else "ink", Runtime()),
     )
     return [{sample.example.source.stem for sample in part} for part in (split.train, split.validation)]
 
@@ -170,3 +165,54 @@ def test_resized_copies_of_a_photo_stay_on_one_side(backbones, tmp_path):
             )
     train, validation = sides(tmp_path, "photo")
     assert len(train) > 20 and validation and not train & validation
+
+
+def test_a_zip_may_mix_the_names_of_windows_and_macos(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as zipped:
+        for name in ("caf1/a.png", "th22/a.png", "猫/a.png"):
+            zipped.writestr(name, SEVEN)
+    unflagged = (tmp_path / "a.zip").read_bytes().replace(b"caf1", "café".encode("cp437"))
+    (tmp_path / "a.zip").write_bytes(unflagged.replace(b"th22", "thé".encode()))
+    assert sorted(labels(tmp_path / "a.zip")) == ["café", "thé", "猫"]
+
+
+def test_a_link_in_a_tar_becomes_a_copy(tmp_path):
+    (tmp_path / "set/cat").mkdir(parents=True)
+    (tmp_path / "set/cat/a.png").write_bytes(SEVEN)
+    (tmp_path / "set/cat/link.png").symlink_to("a.png")
+    shutil.make_archive(tmp_path / "set", "gztar", tmp_path / "set")
+    (tmp_path / "out").mkdir()
+    unpack(tmp_path / "set.tar.gz", tmp_path / "out")
+    assert not (tmp_path / "out/cat/link.png").is_symlink()
+    assert [file.read_bytes() for file in (tmp_path / "out/cat").iterdir()] == [SEVEN] * 2
+
+
+@pytest.mark.parametrize("packing", ["tar", "gztar", "bztar", "xztar", "zstdtar"])
+def test_a_damaged_tar_is_refused_whatever_its_compression(packing, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 16, (40, 50_000), np.uint8)
+    tree(tmp_path / "set", {f"cat/{index}.png": row.tobytes() for index, row in enumerate(noise)})
+    archive = Path(shutil.make_archive(tmp_path / "set", packing, tmp_path / "set"))
+    whole = archive.read_bytes()
+    archive.write_bytes(whole[: len(whole) // 2] + b"\xff" * len(whole))
+    (tmp_path / "out").mkdir()
+    with pytest.raises(InkpawError, match=r"cannot be unpacked|not a whole"):
+        unpack(archive, tmp_path / "out")
+
+
+def test_a_tar_cut_between_two_files_is_refused(tmp_path):
+    tree(tmp_path / "set", {"cat/a.png": SEVEN, "dog/a.png": SEVEN, "fox/a.png": SEVEN})
+    archive = Path(shutil.make_archive(tmp_path / "set", "tar", tmp_path / "set"))
+    with tarfile.open(archive) as tar:
+        cut = tar.getmember("./fox").offset
+    archive.write_bytes(archive.read_bytes()[:cut])
+    with pytest.raises(InkpawError, match="cut short"):
+        labels(archive)
+
+
+def test_a_tar_with_a_changed_file_fails_its_checksum(tmp_path):
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz", compresslevel=0) as tar:
+        tar.add(tree(tmp_path / "set", {"cat/a.png": SEVEN}), "set")
+    whole = (tmp_path / "a.tar.gz").read_bytes()
+    (tmp_path / "a.tar.gz").write_bytes(whole.replace(b"IDAT", b"IDAX"))
+    with pytest.raises(InkpawError, match="CRC"):
+        labels(tmp_path / "a.tar.gz")

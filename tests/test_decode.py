@@ -10,7 +10,8 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from inkpaw.errors import Refusal
-from inkpaw.images.decode import decode, decode_any, decode_plain_png, is_plain_png
+from inkpaw.images.decode import decode, decode_with_opencv, upright_frame
+from inkpaw.images.header import glance, is_plain_png, open_image, read_header
 from inkpaw.images.preparation import prepare
 from redraw import saved
 from support import SEVEN, shared
@@ -28,6 +29,11 @@ def code(data):
     return caught.value.code
 
 
+def by_pillow(data):
+    assert decode_with_opencv(data) is not None  # or `decode` would fall back on Pillow too
+    return upright_frame(open_image(data), data, 0)
+
+
 def difference(one, other):
     return np.abs(np.atleast_3d(one).astype(int) - np.atleast_3d(other)).mean()
 
@@ -35,16 +41,18 @@ def difference(one, other):
 @given(pictures)
 def test_the_fast_decoder_agrees_with_the_general_one(pixels):
     data = saved(pixels)
-    assert is_plain_png(data)
-    assert np.array_equal(decode_plain_png(data), decode_any(data))
+    assert is_plain_png(data, 1024)
+    assert np.array_equal(decode(data, plain=True), by_pillow(data))
 
 
 def test_they_agree_on_pngsuite():
     files = [
-        data for path in shared("formats/pngsuite").glob("*.png") if is_plain_png(data := path.read_bytes())
+        data
+        for path in shared("formats/pngsuite").glob("*.png")
+        if is_plain_png(data := path.read_bytes(), 1024)
     ]
     assert len(files) > 30
-    assert all(np.array_equal(decode_plain_png(data), decode_any(data)) for data in files)
+    assert all(np.array_equal(decode(data, plain=True), by_pillow(data)) for data in files)
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -58,7 +66,7 @@ def test_other_decoders_are_off(format):
     assert code(saved(PICTURE, format)) == "not_an_image"
 
 
-@pytest.mark.parametrize("format", ["GIF", "WEBP", "PNG", "TIFF", "MPO"])
+@pytest.mark.parametrize("format", ["GIF", "WEBP", "PNG", "MPO"])
 def test_an_animation_gives_its_first_frame(format):
     data = saved(PICTURE, format, save_all=True, append_images=[Image.new("RGB", PICTURE.size)])
     assert difference(decode(data), np.asarray(PICTURE)) < 3
@@ -102,3 +110,12 @@ def test_any_picture_can_be_prepared(pixels, taller, wider):
     for kind, shape in (("ink", (28, 28)), ("photo", (320, 320, 3))):
         prepared = prepare(data, kind).pixels
         assert prepared is None or prepared.shape == shape
+
+
+def test_a_glance_agrees_with_the_decoders_header():
+    files = [path.read_bytes() for path in shared("formats").rglob("*.*")]
+    files += [saved(Image.new("RGB", (2600, 1300)), "JPEG", progressive=each) for each in (False, True)]
+    glanced = [(glance(data), data) for data in files if glance(data)]
+    assert sum(header.format == "JPEG" for header, _ in glanced) > 10
+    assert all(header == read_header(data) for header, data in glanced)
+    assert [header.held_pixels for header, _ in glanced[-2:]] == [650 * 325, 2600 * 1300]

@@ -22,6 +22,7 @@ from support import (
     cli,
     form,
     free_port,
+    kserve_python,
     program,
     serving,
     statuses,
@@ -74,6 +75,7 @@ def prometheus(server, folder):
         yield query
 
 
+@pytest.mark.slow
 def test_prometheus_counts_draws_the_dashboard_and_sees_drift(models, digits, tmp_path):
     normal, shifted = [*map(saved, digits[0])], [*map(saved, digits[0][digits[1] == 4])]
     cli("models", "try", "digits", "1", cwd=models.parent)
@@ -115,31 +117,27 @@ def test_compose():
         "127.0.0.1"
     }
     assert found["train"]["volumes"][0]["source"] == found["inkpaw"]["volumes"][0]["source"] == "models"
+    assert found["inkpaw"]["image"] != services()["inkpaw"].get("image", "inkpaw-inkpaw")
+    assert found["inkpaw"]["environment"] == {"INKPAW_API_KEYS": None, "INKPAW_DEVICE": "cuda"}
     targets = re.findall(r"AS (\S+)", (ROOT / "Dockerfile").read_text())
     assert (
         {found[name]["build"]["target"] for name in ("inkpaw", "train")} == {"gpu", "train"} <= set(targets)
     )
 
 
-def check_against_sdk(value, model):
-    """KServe's Python models are generated from its OpenAPI schema."""
-    import kserve.models
-
-    fields = {name: model.openapi_types[attribute] for attribute, name in model.attribute_map.items()}
-    for name, inner in value.items():
-        if nested := getattr(kserve.models, fields[name], None):
-            check_against_sdk(inner, nested)
-
-
-@pytest.mark.filterwarnings("ignore")  # both libraries use deprecated interfaces
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")  # the library uses deprecated interfaces
 @pytest.mark.parametrize("path", sorted(DEPLOY.glob("kubernetes/*.yml")), ids=lambda path: path.name)
 def test_kubernetes_schemas(path):
     import kubernetes_validate
-    from kserve.models import V1beta1InferenceService
 
     for document in yaml.safe_load_all(path.read_text()):
+        if document["kind"] == "PodMonitor":  # the operator's schema is in no package
+            (endpoint,) = document["spec"]["podMetricsEndpoints"]
+            assert endpoint["authorization"]["credentials"]["name"] == "inkpaw"
+            continue
         if document["kind"] == "InferenceService":
-            check_against_sdk(document, V1beta1InferenceService)
+            subprocess.run([kserve_python(), ROOT / "tests/clients/kserve_schema.py", path], check=True)
             containers = document["spec"]["predictor"]["containers"]
             document = {
                 "apiVersion": "v1",
@@ -167,6 +165,7 @@ http {{
 """
 
 
+@pytest.mark.slow
 def test_three_replicas_roll_and_promote_without_losing_a_request(models, tmp_path):
     """As Kubernetes does, the proxy drops a replica only after SIGTERM has made it unready.
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from sklearn.neural_network import MLPClassifier
 
+from inkpaw.engine.stages import run_stages
 from inkpaw.images.decode import decode
 from inkpaw.images.preparation import Prepared
 from inkpaw.models.explain import BLANK, explain
-from inkpaw.models.manifest import Manifest, Stage
+from inkpaw.models.manifest import Manifest, Stage, VersionKey
 from inkpaw.models.model import Model
 from inkpaw.models.runtime import Runtime
 from inkpaw.models.store import SHIPPED_ROOT
@@ -28,8 +29,12 @@ def test_activations_and_paths_follow_scikit_learns_weights(digits, classes, hid
     add_unfamiliarity(g, {"features": inputs}, targets, np.random.default_rng(0))
     stage = Stage(graph="g", sha256="", side=28, most_unfamiliarity=1)
     manifest = Manifest(labels=[*map(str, range(classes))], kind="ink", revision=1, stages=[stage])
-    model, image = Model("m", "1", manifest, [export(g, network)], Runtime()), Prepared("ink", images[0])
-    reply = explain(model, image, model.predict([image])[0])
+    model, image = (
+        Model(VersionKey("m", "1", ""), manifest, [export(g, network, classes)], Runtime()),
+        Prepared("ink", images[0]),
+    )
+    (prediction,) = run_stages(model, [image])
+    reply = explain(model, image, prediction)
 
     assert len(reply["layers"]) == len(hidden)
     layer = inputs[0]
@@ -37,14 +42,14 @@ def test_activations_and_paths_follow_scikit_learns_weights(digits, classes, hid
         layer = np.tanh(layer @ weights + biases)
         assert shown == pytest.approx(layer, abs=1e-4)
     if hidden:
-        answer, last = int(reply["label"]), network.coefs_[-1]
+        answer, last = int(prediction.label), network.coefs_[-1]
         pushes = layer * (last[:, answer] if classes > 2 else last[:, 0] * (2 * answer - 1))
         assert reply["paths"][0]["neurons"][-1] == pushes.argmax()
 
 
 @pytest.mark.parametrize("name", ["digits", "pets"])
 def test_blanking_the_hottest_region_hurts_more_than_blanking_any(server, digits, backbones, name):
-    model, rng = Model.load(SHIPPED_ROOT / name / "shipped-1", Runtime()), np.random.default_rng(0)
+    model, rng = Model.load(SHIPPED_ROOT / name / "shipped-2", Runtime()), np.random.default_rng(0)
     images = (
         map(saved, digits[0][:30])
         if name == "digits"
@@ -62,6 +67,6 @@ def test_blanking_the_hottest_region_hurts_more_than_blanking_any(server, digits
             y, x = (int((i + 0.5) * len(seen) / len(heat)) for i in divmod(cell, len(heat)))
             blanked = seen.copy()
             blanked[max(0, y - reach) : y + reach, max(0, x - reach) : x + reach] = BLANK[model.kind]
-            left.append(np.delete(model.run(reply["stage"], [blanked])[0][0], answer).sum())
+            left.append(np.delete(model.networks[reply["stage"]].run([blanked])[0][0], answer).sum())
         wins.append(left[0] > np.median(left[1:]))
     assert np.mean(wins) >= 0.85

@@ -1,28 +1,20 @@
 """Overload, lost clients, dead workers, shutdown and failed start-ups."""
 
-import asyncio
 import io
 import resource
+import shutil
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-import psutil
 import pytest
 from PIL import Image
 
-from inkpaw import limits
-from inkpaw.errors import Refusal
-from inkpaw.http.request import Bodies
+from inkpaw import InkpawError, limits
+from inkpaw.transport import ports
 from redraw import saved
-from support import SEVEN, cli, form, free_port, serving, statuses, traffic, until
-
-PHOTO = saved(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8), "JPEG")
-
-
-def head(path, length):
-    return f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n\r\n".encode()
+from support import PHOTO, ROOT, SEVEN, cli, form, has_ended, head, serving, statuses, traffic, until
 
 
 def test_overload_is_shed_while_the_rest_still_answers(backbones):
@@ -51,29 +43,8 @@ def test_work_for_a_client_that_has_gone_is_dropped(backbones):
         assert server.metric("batch_size_sum") < 400
 
 
-def test_stalled_uploads_time_out(server):
-    with server.socket() as small, server.socket() as large:
-        small.sendall(head("/predict", 1000) + b"x")
-        large.sendall(head("/predict", 10**6) + b"x")
-        for connection in (small, large):
-            with connection.makefile("rb") as reader:
-                reply = reader.read()
-            assert reply.startswith(b"HTTP/1.1 408") and b"upload_stalled" in reply
-
-
-def test_held_bytes_are_bounded_and_given_back():
-    async def receive():
-        return {"type": "http.request", "body": bytes(60 * limits.MIB), "more_body": False}
-
-    bodies = Bodies()
-    for _ in range(3):
-        asyncio.run(bodies.read({}, receive))
-    with pytest.raises(Refusal, match="too many uploads"):
-        asyncio.run(bodies.read({}, receive))
-    assert bodies.held == 180 * limits.MIB
-
-
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.slow
 def test_many_huge_images_fit_under_a_memory_cap():
     page = Image.open(io.BytesIO(SEVEN)).resize((8160, 6120))
     files = [
@@ -103,7 +74,7 @@ def test_a_killed_worker_is_replaced_and_counts_stay():
         assert server.metric("predictions_total") == 100
         workers = server.workers
         server.process.kill()
-        until(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
+        until(lambda: all(map(has_ended, workers)))
 
 
 def test_sigterm_turns_unready_and_finishes_what_was_accepted():
@@ -128,20 +99,6 @@ def test_sigterm_turns_unready_and_finishes_what_was_accepted():
         assert server.process.wait(10) == 0
 
 
-def test_without_the_hub_digits_answers_and_pets_names_the_cure(tmp_path):
-    offline = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "INKPAW_BACKBONE_DIR": str(tmp_path)}
-    with serving(env=offline) as server:
-        assert server.predict()["label"] == "7"
-        assert server.call("/health/ready").json == {"ready": True, "live": True, "failed": ["pets"]}
-        for path in ("/predict", "/predict?model=pets"):
-            answer = server.call(path, PHOTO)
-            assert answer.status == 503 and "inkpaw models pull" in answer.json["error"]
-    assert (
-        "models pull"
-        in cli("serve", "--port", 0, "--only", "pets", cwd=tmp_path, env=offline, ok=False).stderr
-    )
-
-
 def test_cuda_without_a_gpu_fails_at_start(tmp_path):
     done = cli(
         "serve",
@@ -152,3 +109,55 @@ def test_cuda_without_a_gpu_fails_at_start(tmp_path):
         ok=False,
     )
     assert "--device cuda" in done.stderr and "Listening" not in done.stderr
+
+
+def test_the_server_needs_no_temporary_folder_and_no_room_to_write():
+    def forbid_writing():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))  # enough for its log
+
+    with serving("--only", "digits", env={"TMPDIR": "/nonexistent"}, preexec_fn=forbid_writing) as server:
+        assert [server.predict()["label"] for _ in range(20)] == ["7"] * 20
+        assert server.metric("predictions_total") == 20
+        assert all(file.path.endswith("log") for worker in server.workers for file in worker.open_files())
+
+
+@pytest.mark.slow
+def test_a_replacement_that_cannot_start_does_not_stop_the_others(models):
+    shutil.copytree(models / "digits/1", models / "mine/1")
+    with serving("--models", models, "--only", "mine") as server:
+        (models / "mine").rename(models.parent / "away")
+        server.workers[0].kill()
+        until(lambda: "could not start" in server.log)
+        assert {server.predict()["label"] for _ in range(20)} == {"7"}
+        (models.parent / "away").rename(models / "mine")
+        until(lambda: server.log.count("Loaded mine") == 3)
+
+
+def test_a_port_is_one_servers_from_its_first_moment():
+    with ports.reserve("127.0.0.1", 0, "--port") as reserved:
+        address = reserved.getsockname()
+        with pytest.raises(InkpawError, match="already in use"):
+            ports.reserve(*address, "--port")
+        with ports.join(*address) as first, ports.join(*address) as second:
+            first.listen()
+            second.listen()
+            socket.create_connection(address).close()
+        with pytest.raises(InkpawError, match="already in use"):
+            ports.reserve(*address, "--port")
+    ports.reserve(*address, "--port").close()
+
+
+@pytest.mark.slow
+def test_a_photo_model_takes_little_memory(backbones, tmp_path):
+    def memory():
+        time.sleep(1.5)  # freed memory is given back each second
+        return sum(worker.memory_full_info().pss for worker in server.workers)
+
+    with serving("--models", tmp_path) as server:
+        shutil.copytree(ROOT / "tests/stored/format-1/photo", tmp_path / "first")
+        until(lambda: server.log.count("Loaded first") == 2)
+        before = memory()
+        for number in range(10):
+            shutil.copytree(ROOT / "tests/stored/format-1/photo", tmp_path / f"more{number}")
+        until(lambda: server.log.count("Loaded more") == 20)
+        assert memory() - before < 10 * 10 * limits.MIB

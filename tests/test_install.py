@@ -1,6 +1,5 @@
 """Installed outside the checkout, as users install it."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -32,6 +31,7 @@ def checkout(tmp_path_factory, trained):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.slow
 def test_it_serves_and_trains(origin, checkout, tmp_path):
     source = f"git+file://localhost{checkout}"
     if origin == "wheel":
@@ -41,11 +41,10 @@ def test_it_serves_and_trains(origin, checkout, tmp_path):
             stored = [
                 entry for entry in packed.infolist() if entry.filename.endswith((".onnx", ".json", "-1.html"))
             ]
-        assert all("/shipped-1/" in entry.filename for entry in stored)
-        assert 1e6 < sum(entry.file_size for entry in stored) < 5e6
+        assert all("/shipped-2/" in entry.filename for entry in stored)
+        assert 1e6 < sum(entry.file_size for entry in stored) < 7e6
         source = wheel.as_uri()
-    python = os.environ.get("OTHER_PYTHON", sys.executable) if origin == "git" else sys.executable
-    run(python, "-m", "venv", tmp_path / "env")
+    run(sys.executable, "-m", "venv", tmp_path / "env")
     command = tmp_path / "env/bin/inkpaw"
     install = [tmp_path / "env/bin/pip", "install", "--no-compile", "-c", ROOT / "constraints.txt"]
 

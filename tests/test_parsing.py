@@ -5,12 +5,14 @@ import json
 from contextlib import suppress
 
 import httpx
+import numpy as np
+import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkpaw.errors import Refusal
-from inkpaw.http import uploads, v2
-from inkpaw.http.request import Request
+from inkpaw.transport.http import encodings, uploads, v2
+from inkpaw.transport.options import NAMES, Options
 from support import form
 
 WORDS = [
@@ -26,6 +28,11 @@ WORDS = [
     "parameters",
     "binary_data_size",
     "BYTES",
+    "UINT8",
+    "datatype",
+    "pixels",
+    "top_k",
+    "classification",
     "label",
     "\ud800",
 ]
@@ -55,15 +62,15 @@ edits = st.lists(
 def check(body):
     with suppress(Refusal):
         upload = uploads.unpack(body)
-        assert all(isinstance(image, bytes | Refusal) for image in upload.images)
-        assert not upload.model or isinstance(upload.model, str)
+        assert all(isinstance(image, bytes | np.ndarray | Refusal) for image in upload.images)
+        assert isinstance(Options.of(upload.options).model, str | None)
 
 
 @given(
     st.lists(
         st.binary(max_size=60) | st.sampled_from([b"\r\n", b"\r\n\r\n--", b"--"]), min_size=1, max_size=5
     ),
-    st.text(min_size=1, max_size=9),
+    st.text(min_size=1, max_size=9).filter(lambda name: name not in NAMES),
 )
 def test_files_survive_a_real_encoder(contents, name):
     request = httpx.Request(
@@ -77,15 +84,21 @@ def test_files_survive_a_real_encoder(contents, name):
 )
 def test_base64_round_trip(data, encode):
     assert (
-        uploads.from_base64(encode(data).decode())
-        == uploads.from_base64(encode(data).decode().rstrip("=\n"))
+        encodings.from_base64(encode(data).decode())
+        == encodings.from_base64(encode(data).decode().rstrip("=\n"))
         == data
     )
 
 
 @settings(max_examples=1500)
 @given(
-    st.sampled_from([form(b"one", b"two", model="m"), b'{"images": ["YWJj", "data:,YQ=="], "model": "m"}']),
+    st.sampled_from(
+        [
+            form(b"one", b"two", model="m"),
+            b'{"images": ["YWJj", "data:,YQ=="], "model": "m"}',
+            b"a=1&b=data%3A,YQ",
+        ]
+    ),
     edits,
 )
 def test_edited_bodies(body, changes):
@@ -113,7 +126,6 @@ def test_any_inference_request(field, value, inside, tail, length):
     (tensor if inside else fields)[field] = value
     head = json.dumps(fields).encode()
     with suppress(Refusal):
-        identifier, images, wanted = v2.parse(
-            Request("", b"", {v2.HEADER_LENGTH: length or b"%d" % len(head)}, head + tail, None)
-        )
-        assert images and wanted and (identifier or "").encode() is not None
+        request = v2.parse({v2.HEADER_LENGTH: length or b"%d" % len(head)}, head + tail)
+        assert request.images and request.class_counts
+        assert json.loads(orjson.dumps(request.id)) == request.id  # the reply can echo it

@@ -4,19 +4,25 @@ import csv
 import io
 import json
 import os
+import resource
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import inkpaw
-from inkpaw.library import folder_name
 from inkpaw.machine import usable_cpus
+from inkpaw.sorting import folder_name
 from redraw import saved
-from support import INKPAW, SEVEN, background, cli, free_port, shared, until
+from support import INKPAW, SEVEN, background, cli, form, free_port, has_ended, shared, tree, until
+
+NUMBERS = {"confidence", "probabilities"}
 
 
 @pytest.fixture
@@ -130,17 +136,18 @@ def cluster(tmp_path):
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
         log = stack.enter_context((tmp_path / "dask.log").open("w"))
-        stack.enter_context(
+        scheduler = stack.enter_context(
             background([*dask, "scheduler", *local, "--port", address.rpartition(":")[2]], stderr=log)
         )
         command = [*dask, "worker", address, *local, "--no-nanny", "--nthreads", 1]
         workers = [stack.enter_context(background(command, stderr=log, cwd=tmp_path)) for _ in range(2)]
         until(lambda: (tmp_path / "dask.log").read_text().count("Registered to") == 2, 60)
-        yield address, workers
+        yield address, workers, scheduler
 
 
+@pytest.mark.slow
 def test_dask_predicts_the_same_even_when_a_worker_is_killed(cluster, digit_folder, tmp_path):
-    address, workers = cluster
+    address, workers, _ = cluster
     words = ["predict", *[digit_folder] * 30, "--format", "jsonl"]
     with background(
         [*INKPAW, *words, "--scheduler", address], cwd=tmp_path, stdout=subprocess.PIPE, text=True
@@ -152,8 +159,9 @@ def test_dask_predicts_the_same_even_when_a_worker_is_killed(cluster, digit_fold
     assert "".join(lines) == cli(*words, cwd=tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_dask_trains_the_same_even_when_a_worker_is_killed(cluster, backbones, tmp_path):
-    address, workers = cluster
+    address, workers, _ = cluster
     for label in ("cat", "dog"):
         (tmp_path / "set" / label).mkdir(parents=True)
         for path in sorted(shared(f"pets/train/{label}").iterdir())[:70]:
@@ -167,3 +175,136 @@ def test_dask_trains_the_same_even_when_a_worker_is_killed(cluster, backbones, t
     cli(*words, cwd=tmp_path)
     remote, local = ((tmp_path / f"models/v/{version}/manifest.json").read_text() for version in "12")
     assert remote == local
+
+
+def test_http_the_command_line_and_python_agree_on_a_mixed_folder(server, tmp_path):
+    folders = ("digits/wild", "pets/oxford", "not-pets/everyday", "not-digits/symbols", "formats", "faults")
+    for folder in folders:
+        paths = sorted(shared(folder).rglob("*.*"))
+        for number, path in enumerate(paths[:: len(paths) // 12 + 1]):
+            shutil.copyfile(path, tmp_path / f"{folder.replace('/', '-')}-{number}")
+    for name, content in {"cut": SEVEN[:200], "empty.png": b"", "text.png": b"hello\n"}.items():
+        (tmp_path / name).write_bytes(content)
+    printed = cli("predict", ".", "--format", "jsonl", cwd=tmp_path, ok=False).stdout.splitlines()
+    results = list(inkpaw.classify(tmp_path))
+    batch = server.call("/predict/batch", form(*(result.file.read_bytes() for result in results))).json
+    assert len(results) > 60
+    for line, (file, prediction, error), in_batch in zip(printed, results, batch["predictions"], strict=True):
+        expected = (prediction or error).reply()
+        expected |= {name: pytest.approx(expected[name], abs=1e-4) for name in expected.keys() & NUMBERS}
+        assert server.predict(file.read_bytes()) == in_batch == expected
+        assert json.loads(line) == {"file": file.name, **expected}
+
+
+def test_a_copy_that_is_stopped_leaves_nothing_under_its_name(tmp_path):
+    (tmp_path / "x.png").write_bytes(SEVEN)
+    stopping = (
+        "import os, shutil, sys, time, inkpaw.cli.main as m\n"
+        "def half(_, to):\n"
+        "    to.write_bytes(b'half'); os.kill(os.getpid(), int(os.environ['WITH'])); time.sleep(9)\n"
+        "shutil.copyfile = half; m.main()"
+    )
+    words = ["predict", "x.png", "--sort-into", "out"]
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        subprocess.run(
+            [sys.executable, "-c", stopping, *words],
+            cwd=tmp_path,
+            env=os.environ | {"WITH": str(int(number))},
+        )
+        left = contents(tmp_path / "out")
+        assert not left if number == signal.SIGTERM else all("/." in name for name in left)
+    cli(*words, cwd=tmp_path)
+    assert (tmp_path / "out/7/x.png").read_bytes() == SEVEN
+
+
+@pytest.mark.parametrize("victim", ["parent", "parent, politely", "worker"])
+def test_killing_a_process_leaves_no_other_behind(victim, digit_folder, tmp_path):
+    command = [*INKPAW, "predict", *[digit_folder] * 500]
+    with background(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        run.stdout.readline()
+        family = psutil.Process(run.pid).children()
+        if victim == "worker":
+            next(each for each in family if "popen_loky" in " ".join(each.cmdline())).kill()
+        else:
+            run.send_signal(signal.SIGKILL if victim == "parent" else signal.SIGTERM)
+        _, errors = run.communicate(timeout=20)
+        until(lambda: all(map(has_ended, family)))
+    assert run.returncode and "Traceback" not in errors
+    assert ("worker process was killed" in errors) == (victim == "worker")
+
+
+def test_a_worker_killed_halfway_through_its_result_ends_the_run():
+    script = """
+import os, signal
+from multiprocessing.connection import Connection
+from inkpaw.parallel import spread
+
+def send_half(connection, data):
+    os.write(connection.fileno(), data[: len(data) // 2])
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def work(item):
+    if item == 3:
+        Connection._send = send_half
+    return item
+
+list(spread(work, range(20)))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=30)
+    assert "InkpawError: A worker process was killed" in done.stderr
+
+
+def test_a_full_disk_names_the_file(digit_folder, tmp_path):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*INKPAW, "predict", digit_folder], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert done.stderr == "inkpaw: standard output: No space left on device.\n"
+    small = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))}
+    done = cli("train", "x", "--data", digit_folder, "--epochs", 1, cwd=tmp_path, ok=False, **small)
+    assert "models/x/" in done.stderr and "Errno" not in done.stderr
+
+
+# Whether Dask logs a traceback of its own depends on a race, so this makes sure that it does.
+IMPATIENT = """
+import atexit, logging
+logging.basicConfig()  # as in the command, before Dask is imported
+import inkpaw.cli.main, inkpaw.cluster
+inkpaw.cluster.NO_WORKER_SECONDS = 2
+atexit.register(logging.getLogger("distributed.batched").info, "Traceback of a closed connection")
+inkpaw.cli.main.main()
+"""
+
+
+@pytest.mark.parametrize(("victims", "words"), [("workers", "has no workers"), ("scheduler", "went away")])
+@pytest.mark.slow
+def test_a_cluster_that_fails_is_named(cluster, digit_folder, tmp_path, victims, words):
+    address, workers, scheduler = cluster
+    command = [sys.executable, "-c", IMPATIENT, "predict", *[digit_folder] * 500, "--scheduler", address]
+    with background(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        run.stdout.readline()
+        for process in workers if victims == "workers" else [scheduler]:
+            process.kill()
+        _, errors = run.communicate(timeout=60)
+    assert run.returncode == 1 and words in errors and "Traceback" not in errors, errors
+
+
+def test_a_photo_library_is_sorted_with_its_sidecars(digits, tmp_path):
+    other_seven = saved(digits[0][digits[1] == 7][0])
+    video = b"\0\0\0\x14ftypqt  "
+    companions = ["IMG_1.MOV", "IMG_1.png.xmp", "IMG_O1.AAE", "IMG_1.png.supplemental-metad.json"]
+    files = {"a/IMG_1.png": SEVEN, "b/IMG_1.png": other_seven, "b/IMG_1(1).png": SEVEN, "misnamed.txt": SEVEN}
+    files |= {f"{folder}/{name}": video + folder.encode() for folder in "ab" for name in companions}
+    files |= {"b/IMG_1.png(1).json": b"{}", "a/IMG_10.MOV": video, "film.mp4": video}
+    files |= {f"{folder}/x.png": SEVEN for folder in ("$RECYCLE.BIN", "#recycle", "a/@eaDir", "Thumbnails")}
+    tree(tmp_path / "library", files)
+    os.truncate(tmp_path / "library/film.mp4", 300 << 20)
+    for _ in range(2):
+        done = cli("predict", "library", "--sort-into", "out", cwd=tmp_path)
+        assert len(done.stdout.splitlines()) == 4 and "Passed over 12 files" in done.stderr
+        copies = contents(tmp_path / "out/7")
+        assert len(copies) == 4 + 9
+    stem = next(name for name, content in copies.items() if content == other_seven).removesuffix(".png")
+    assert (copies["IMG_1.MOV"], copies[f"{stem}.MOV"]) == (video + b"a", video + b"b")
+    assert {f"{stem}.png.xmp", "IMG_O1.AAE", "IMG_1.png(1).json"} <= copies.keys()
+    assert "not an image" in cli("predict", "library/film.mp4", cwd=tmp_path, ok=False).stdout

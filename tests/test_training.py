@@ -17,7 +17,7 @@ from inkpaw import InkpawError
 from inkpaw.models.runtime import Runtime
 from inkpaw.models.store import Store
 from inkpaw_training import export
-from inkpaw_training.features.backbone import EFFICIENTNET, MOBILENET, Network
+from inkpaw_training.features.convnets import EFFICIENTNET, MOBILENET, Network
 from inkpaw_training.features.graph import Graph
 from inkpaw_training.job import Job, train
 from support import INKPAW, ROOT, SEVEN, cli, shared
@@ -49,14 +49,16 @@ def test_a_backbone_matches_timm(architecture, backbones):
     assert session.run(None, {"image": np.zeros((1, 1), np.uint8)})[0][0] == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_with_no_data_digits_trains_and_pets_says_where_to_get_some(tmp_path):
     done = cli("train", "digits", "--epochs", 3, cwd=tmp_path)
     assert "epoch 3/3" in done.stderr and "\r" not in done.stderr
-    assert "not current" in done.stdout and "on the same validation images" in done.stdout
+    assert "not current" in done.stdout and "since shipped-2 was trained on them" in done.stdout
     assert manifest(tmp_path, "digits")["scores"]["accuracy"] > 0.97
     assert "oxford-pets" in cli("train", "pets", cwd=tmp_path, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar(digit_folder, tmp_path):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 120))
@@ -85,6 +87,7 @@ def test_every_shape_of_network_learns(options, digit_folder, tmp_path):
     assert manifest(tmp_path, "mine")["scores"]["accuracy"] > 0.85
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_the_model(digit_folder, tmp_path):
     one_core = (
         {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
@@ -124,6 +127,7 @@ def test_a_wrong_export_is_not_published(digit_folder, tmp_path, monkeypatch):
     assert not (tmp_path / "models").exists()
 
 
+@pytest.mark.slow
 def test_a_full_disk_or_a_kill_leaves_the_earlier_model(models, digit_folder):
     words, root = (
         ["train", "digits", "--data", str(digit_folder), "--epochs", "1", "--promote"],
@@ -135,7 +139,7 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_model(models, digit_folder):
     )
     dying = "import os, pathlib, inkpaw.cli.main as m; pathlib.Path.rename = lambda *_: os._exit(9); m.main()"
     assert subprocess.run([sys.executable, "-c", dying, *words], cwd=root, check=False).returncode == 9
-    assert Store(models).versions("digits") == ["shipped-1", "1", "2"]
+    assert Store(models).versions("digits") == ["shipped-2", "1", "2"]
     assert (
         json.loads(cli("predict", ROOT / "examples", "--format", "jsonl", cwd=root).stdout)["version"] == "2"
     )
@@ -143,6 +147,7 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_model(models, digit_folder):
     assert not list(models.rglob(".draft*"))
 
 
+@pytest.mark.slow
 def test_few_unbalanced_and_oddly_named_classes(digit_folder, tmp_path):
     names = {"0": "<b>ноль & nil", "1": "一", "7": "the seven"}
     for digit, name in names.items():
@@ -152,7 +157,7 @@ def test_few_unbalanced_and_oddly_named_classes(digit_folder, tmp_path):
     (tmp_path / "set/一/notes.txt").write_text("not a picture")
     (tmp_path / "set/一/cut.png").write_bytes(SEVEN[:200])
     done = cli("train", "my marks", "--data", "set", cwd=tmp_path)
-    assert "Skipped 2" in done.stderr and "notes.txt" in done.stderr and "cut.png" in done.stderr
+    assert "Skipped 1" in done.stderr and "notes.txt" not in done.stderr and "cut.png" in done.stderr
     output = cli(
         "predict", digit_folder / "7", "--model", "my marks", "--format", "jsonl", cwd=tmp_path
     ).stdout
@@ -166,6 +171,7 @@ def test_few_unbalanced_and_oddly_named_classes(digit_folder, tmp_path):
     assert "two classes" in cli("train", "one", "--data", "set", cwd=tmp_path, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_cars_against_motorcycles(backbones, tmp_path):
     data = shared("vehicles")
     assert "photo features" in cli("train", "vehicles", "--data", data, cwd=tmp_path).stderr
@@ -182,6 +188,7 @@ def test_cars_against_motorcycles(backbones, tmp_path):
     assert [path.stat().st_mtime_ns for path in kept[:-1]] == times
 
 
+@pytest.mark.slow
 def test_ten_photos_a_class(backbones, tmp_path):
     for folder in shared("vehicles/train").iterdir():
         (tmp_path / "set" / folder.name).mkdir(parents=True)
@@ -192,6 +199,7 @@ def test_ten_photos_a_class(backbones, tmp_path):
     assert scores["accuracy"] > 0.95 and scores["declined"] < 0.1
 
 
+@pytest.mark.slow
 def test_study(digit_folder, tmp_path):
     rows = [
         line.rsplit(None, 4)
@@ -199,5 +207,5 @@ def test_study(digit_folder, tmp_path):
     ]
     assert len(rows) == 8 and rows[0][0] == "step perceptron"
     assert all(float(row[-1][:-1]) > float(row[1][:-1]) for row in rows if "sigmoid" not in row[0])
-    assert len(ET.parse(tmp_path / "reports/x-study.svg").findall("{*}polyline")) == 8
+    assert {row[0] for row in rows} <= set(ET.parse(tmp_path / "reports/x-study.svg").getroot().itertext())
     assert not (tmp_path / "models").exists()

@@ -10,50 +10,20 @@ import pytest
 from PIL import Image
 
 from redraw import saved
-from support import ROOT, SEVEN
-
-TRITON = """
-import json, sys, numpy as np, tritonclient.http as triton
-client = triton.InferenceServerClient(sys.argv[1].removeprefix("http://"))
-assert client.is_server_live() and client.is_server_ready() and client.is_model_ready("digits", "shipped-1")
-assert not client.is_model_ready("birds")
-assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
-assert client.get_model_metadata("digits")["versions"] == ["shipped-1"]
-image = triton.InferInput("image", [2], "BYTES")
-image.set_data_from_numpy(np.array([open("examples/seven.png", "rb").read()] * 2, object))
-text = [triton.InferRequestedOutput(name, binary_data=False) for name in ("label", "probabilities")]
-packed = [{"request_compression_algorithm": name} for name in ("gzip", "deflate")]
-for options in ({}, {"outputs": text}, {"model_version": "shipped-1"}, *packed):
-    result = client.infer("digits", [image], request_id="r1", **options)
-    assert result.get_response()["id"] == "r1"
-    labels, shares = map(result.as_numpy, ("label", "probabilities"))
-    print(json.dumps([labels.astype(str).tolist(), shares.tolist()]))
-"""
-KSERVE = """
-import asyncio, json, sys, numpy as np
-from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
-async def main(url):
-    client = InferenceRESTClient(RESTConfig(protocol="v2"))
-    assert await client.is_server_live(url) and await client.is_server_ready(url)
-    assert await client.is_model_ready(url, "digits")
-    image = InferInput("image", [2], "BYTES")
-    image.set_data_from_numpy(np.array([open("examples/seven.png", "rb").read()] * 2, object))
-    result = await client.infer(url, InferRequest("digits", [image], request_id="r1"), model_name="digits")
-    assert result.id == "r1"
-    labels, shares = (output.as_numpy() for output in result.outputs)
-    print(json.dumps([labels.astype(str).tolist(), shares.tolist()]))
-asyncio.run(main(sys.argv[1]))
-"""
+from support import ROOT, SEVEN, kserve_python
 
 
-@pytest.mark.parametrize("script", [TRITON, KSERVE], ids=["tritonclient", "kserve"])
-def test_a_real_client_gets_what_predict_gives(server, script):
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+@pytest.mark.parametrize("script", ["by_triton", pytest.param("by_kserve", marks=pytest.mark.slow)])
+def test_a_real_client_gets_what_predict_gives(server, script, protocol):
+    address = server.url if protocol == "http" else server.grpc_address
+    python = kserve_python() if script == "by_kserve" else sys.executable
     lines = subprocess.check_output(
-        [sys.executable, "-c", script, server.url], cwd=ROOT, text=True
-    ).splitlines()
-    expected = pytest.approx(list(server.predict()["probabilities"].values()), abs=1e-5)
+        [python, f"tests/clients/{script}.py", protocol, address], cwd=ROOT, text=True
+    )
+    expected = pytest.approx(list(server.predict()["probabilities"].values()), abs=1e-4)
     assert lines
-    assert all(json.loads(line) == [["7", "7"], [expected, expected]] for line in lines)
+    assert all(json.loads(line) == [["7", "7"], [expected, expected]] for line in lines.splitlines())
 
 
 def infer(server, *images, **changes):

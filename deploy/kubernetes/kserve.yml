@@ -7,7 +7,7 @@ spec:
     minReplicas: 1
     containers:
       - name: kserve-container
-        image: registry.example/inkpaw:0.1.0
+        image: registry.example/inkpaw:0.2.0
         args: [serve, --port, "8080", --models, /mnt/models, --only, pets]
         env:
           - {name: PROTOCOL, value: v2}

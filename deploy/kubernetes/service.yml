@@ -15,6 +15,7 @@ spec:
   template:
     metadata:
       labels: {app: inkpaw}
+      # These cannot carry a key. With keys set, delete them and apply podmonitor.yml.
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8000"}
     spec:
       automountServiceAccountToken: false
@@ -28,7 +29,7 @@ spec:
           labelSelector: {matchLabels: {app: inkpaw}}
       containers:
         - name: inkpaw
-          image: registry.example/inkpaw:0.1.0
+          image: registry.example/inkpaw:0.2.0
           args: [serve, --log-format, json, --drain-seconds, "10"]
           env:
             - name: INKPAW_API_KEYS

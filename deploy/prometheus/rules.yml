@@ -77,6 +77,11 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "A version of {{ $labels.model }} does not load: see the server's log"}
 
+      - alert: InkpawKeyFileFailed
+        expr: max(inkpaw_key_file_failed) > 0
+        labels: {severity: critical}
+        annotations: {summary: "The key file cannot be read, so its keys are refused"}
+
       - alert: InkpawGpuFallback
         expr: max by (model) (inkpaw_gpu_fallback) > 0
         for: 2m

@@ -1,17 +1,27 @@
 """Every failure that a user can cause or cure."""
 
 import logging
+from typing import TYPE_CHECKING
+
+from inkpaw import limits
+
+if TYPE_CHECKING:
+    from inkpaw.replies import ErrorReply
 
 STATUS = {
     "bad_base64": 400,
     "bad_json": 400,
     "bad_multipart": 400,
+    "bad_option": 400,
+    "bad_pixels": 400,
     "damaged_image": 400,
     "empty": 400,
     "file_name": 400,
     "mangled": 400,
     "several_files": 400,
+    "several_pages": 400,
     "bad_request": 400,
+    "unknown_option": 400,
     "unreadable_file": 400,
     "unauthorized": 401,
     "not_found": 404,
@@ -20,10 +30,14 @@ STATUS = {
     "method_not_allowed": 405,
     "upload_stalled": 408,
     "body_too_large": 413,
+    "too_complex": 413,
     "too_many_images": 413,
+    "too_many_pages": 413,
     "too_many_pixels": 413,
     "not_an_image": 415,
     "model_required": 422,
+    "wrong_model": 422,
+    "headers_too_large": 431,
     "client_gone": 499,
     "copy_failed": 500,
     "internal": 500,
@@ -47,7 +61,7 @@ class Refusal(InkpawError):
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
         return Refusal, (self.code, str(self))  # worker processes return these
 
-    def reply(self) -> dict[str, object]:
+    def reply(self) -> ErrorReply:
         return {"error": str(self), "code": self.code}
 
 
@@ -55,9 +69,13 @@ def gone() -> Refusal:
     return Refusal("client_gone", "The client went away.")
 
 
+def too_many() -> Refusal:
+    return Refusal("too_many_images", f"A request may hold {limits.BATCH_IMAGES} images. Split it up.")
+
+
 def internal(error: Exception) -> Refusal:
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
-    return Refusal("internal", "The server failed on this request. Its log has the cause.")
+    return Refusal("internal", "inkpaw failed on this, through a fault of its own. Its log has the cause.")
 
 
 def as_refusal(error: Exception) -> Refusal:

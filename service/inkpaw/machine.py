@@ -2,6 +2,9 @@
 
 import math
 import os
+import threading
+import time
+import warnings
 from pathlib import Path
 
 WORKER_ENVIRONMENT = {
@@ -11,8 +14,25 @@ WORKER_ENVIRONMENT = {
     # glibc: freed buffers serve the next image without page faults, and do not pile up thread by thread.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_ARENA_MAX": "1",
 }
+
+
+def claim_process() -> None:
+    """Settings for a process that is inkpaw's own. A program that imports inkpaw keeps its own."""
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # images are worked on side by side, not in parts
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # odd metadata is the file's business
+
+
+def follow_parent(parent: int, signal_number: int) -> None:
+    """Signal this process once `parent` is gone. After a SIGKILL, nothing else would stop it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal_number)
+
+    threading.Thread(target=watch, name="parent", daemon=True).start()
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
@@ -37,6 +57,10 @@ def release_memory() -> None:
 
 def cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inkpaw"
+
+
+def backbone_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or cache_dir() / "backbones").absolute()
 
 
 def _words(path: Path) -> list[str]:

@@ -6,15 +6,16 @@ import numpy as np
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType
 
+from inkpaw.arrays import Floats
 from inkpaw.errors import InkpawError
-from inkpaw.models.model import OUTPUTS, Floats
+from inkpaw.models.networks import OPTIONAL_OUTPUTS, OUTPUTS
 from inkpaw_training.features.graph import OPSET, Graph
 
 TOLERANCE = 1e-4
 
 
-def export(g: Graph, network: Any) -> bytes:
-    """`g`, which gives `features` and `unfamiliarity`, followed by the network."""
+def export(g: Graph, network: Any, labels: int) -> bytes:
+    """`g`, which gives `features` and `unfamiliarity`, followed by the network, for so many labels."""
     inputs = [("features", FloatTensorType([None, network.n_features_in_]))]
     head = convert_sklearn(network, initial_types=inputs, options={"zipmap": False}, target_opset=OPSET).graph
     g.nodes += head.node
@@ -27,12 +28,32 @@ def export(g: Graph, network: Any) -> bytes:
         tensor.name = weights.get(tensor.name, tensor.name)
     for layer in layers:
         layer.input[1] = weights[layer.input[1]]
+    if len(network.classes_) > labels:
+        _set_other_apart(g, labels)
+    optional = [name for node in g.nodes for name in node.output if name in OPTIONAL_OUTPUTS]
     # Naming the outputs drops skl2onnx's label branch, whose ai.onnx.ml nodes have no GPU kernels.
-    return g.serialise(*OUTPUTS, *hidden, *weights.values())
+    return g.serialise(*OUTPUTS, *optional, *hidden, *weights.values())
+
+
+def _set_other_apart(g: Graph, labels: int) -> None:
+    """The last class becomes `other` (batch,). Its share is also spread evenly over `probabilities`, so that
+    they add up to 1, and the highest of them allows for the image being none of the classes."""
+    (last,) = [node for node in g.nodes if "probabilities" in node.output]
+    last.output[0] = "with_other"
+    other = g("Slice", "with_other", [labels], [labels + 1], [1])
+    g(
+        "Add",
+        g("Slice", "with_other", [0], [labels], [1]),
+        g("Div", other, float(labels)),
+        out="probabilities",
+    )
+    g("Squeeze", other, [1], out="other")
 
 
 def check(network: Any, inputs: Floats, served: Floats) -> None:
-    difference = np.abs(network.predict_proba(inputs) - served).max()
+    fitted, labels = network.predict_proba(inputs), served.shape[1]
+    expected = fitted[:, :labels] + fitted[:, labels:].sum(axis=1, keepdims=True) / labels
+    difference = np.abs(expected - served).max()
     if not difference <= TOLERANCE:
         raise InkpawError(
             f"onnxruntime and scikit-learn differ by {difference:.1e}, so nothing was published."

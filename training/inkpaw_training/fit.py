@@ -9,12 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
+from inkpaw.arrays import Floats, Indices
 from inkpaw.errors import InkpawError
 from inkpaw.machine import usable_cpus
-from inkpaw.models.model import Floats
 from inkpaw.parallel import ordered
+from inkpaw_training.scores import Epoch
 
 CHUNK = 4096  # images whose features are in memory together
+BATCH = 256
+LEAST_STEPS = 20  # in an epoch. A small data set gets smaller batches
+MOST_HELPERS = 4  # threads that make features. So many keep up with the one that fits
+DEAD_WEIGHT, DEAD_MOMENT = 1e-10, 1e-30
+OTHER_WEIGHT = 0.2  # of all labelled classes together: what is none of them is far more varied than any
 
 
 @dataclass(frozen=True)
@@ -27,18 +33,19 @@ class Settings:
     penalty: float
 
 
-class Epoch(NamedTuple):
-    loss: float
-    accuracy: float  # on the validation images
+class Chunk(NamedTuple):
+    rows: Indices
+    rng: np.random.Generator  # its own, so that the threads' timing cannot change the model
+    done: float  # the share of the training that comes before it
+    ends_epoch: bool
 
 
 def new_network(settings: Settings, count: int) -> MLPClassifier:
-    # Small data sets get small batches, and so enough steps.
-    batch = min(256, max(1, count // 20))
+    batch = min(BATCH, max(1, count // LEAST_STEPS))
     return MLPClassifier(
         settings.hidden,
         settings.activation,
-        alpha=settings.penalty * batch / 256,  # scikit-learn divides it by the batch size
+        alpha=settings.penalty * batch / BATCH,  # scikit-learn divides it by the batch size
         batch_size=batch,
         shuffle=False,
         random_state=settings.seed,
@@ -48,45 +55,55 @@ def new_network(settings: Settings, count: int) -> MLPClassifier:
 def fit(
     network: Any,
     settings: Settings,
-    features: Callable[[Floats, np.random.Generator, float], Floats],
-    targets: Floats,
-    validation: tuple[Floats, Floats],
+    features: Callable[[Indices, np.random.Generator, float], Floats],
+    targets: Indices,
+    validation: tuple[Floats, Indices],
+    last_is_other: bool = False,
 ) -> Iterator[Epoch]:
     """Train `network`, pausing after each epoch.
 
     `features` gives those of some rows, freshly distorted. It is also told the share of the training done.
     """
-    counts = np.bincount(targets)
-    weights = (counts.mean() / counts).astype(np.float32)  # every class counts alike
-    pieces = math.ceil(len(targets) / CHUNK)
-    steps = settings.epochs * pieces
+    weights = class_weights(targets, last_is_other)
+    classes = np.arange(len(weights))
 
-    def plan() -> Iterator[tuple[Floats, np.random.Generator]]:
-        rng = np.random.default_rng(settings.seed)
-        for _ in range(settings.epochs):
-            # Each chunk has its own generator, so that the threads' timing cannot change the model.
-            yield from zip(
-                np.array_split(rng.permutation(len(targets)), pieces), rng.spawn(pieces), strict=True
-            )
+    def make(chunk: Chunk) -> tuple[Chunk, Floats]:
+        return chunk, features(chunk.rows, chunk.rng, chunk.done)
 
-    def make(job: tuple[int, tuple[Floats, np.random.Generator]]) -> tuple[Floats, Floats]:
-        step, (rows, rng) = job
-        return features(rows, rng, step / steps), targets[rows]
-
-    helpers = min(4, usable_cpus())
+    helpers = min(MOST_HELPERS, usable_cpus())
     with ThreadPoolExecutor(helpers) as pool:
-        chunks = ordered(pool, make, enumerate(plan()), ahead=helpers + 2)
         losses = []
-        for step, (inputs, wanted) in enumerate(chunks):
-            _set_rate(network, settings.learning_rate * (1 + math.cos(math.pi * step / steps)) / 2)
-            network.partial_fit(inputs, wanted, sample_weight=weights[wanted], classes=np.arange(len(counts)))
+        for chunk, inputs in ordered(pool, make, _plan(settings, len(targets)), ahead=helpers + 2):
+            decay = (1 + math.cos(math.pi * chunk.done)) / 2
+            _set_rate(network, decay * settings.learning_rate)
+            wanted = targets[chunk.rows]
+            network.partial_fit(inputs, wanted, sample_weight=weights[wanted], classes=classes)
             losses.append(network.loss_)
-            if len(losses) == pieces:
+            if chunk.ends_epoch:
                 if not math.isfinite(network.loss_):
                     raise InkpawError("Training diverged. Try other --hidden layers or another --activation.")
                 _flush_denormals(network)
                 yield Epoch(float(np.mean(losses)), network.score(*validation))
                 losses = []
+
+
+def _plan(settings: Settings, count: int) -> Iterator[Chunk]:
+    rng = np.random.default_rng(settings.seed)
+    in_epoch = math.ceil(count / CHUNK)
+    for epoch in range(settings.epochs):
+        parts = zip(np.array_split(rng.permutation(count), in_epoch), rng.spawn(in_epoch), strict=True)
+        for index, (rows, own_rng) in enumerate(parts):
+            done = (epoch * in_epoch + index) / (settings.epochs * in_epoch)
+            yield Chunk(rows, own_rng, done, ends_epoch=index == in_epoch - 1)
+
+
+def class_weights(targets: Indices, last_is_other: bool) -> Floats:
+    """Every labelled class counts alike, and the weights of all images average 1."""
+    counts = np.bincount(targets)
+    weights = (1 / counts).astype(np.float32)
+    if last_is_other:
+        weights[-1] *= max(1, OTHER_WEIGHT * (len(counts) - 1))
+    return np.asarray(weights / weights[targets].mean())
 
 
 def _set_rate(network: Any, rate: float) -> None:
@@ -98,6 +115,6 @@ def _set_rate(network: Any, rate: float) -> None:
 def _flush_denormals(network: Any) -> None:
     """A dead neuron's weights decay into floats so small that many CPUs multiply them 100 times slower."""
     for values in network.coefs_:
-        values[np.abs(values) < 1e-10] = 0
+        values[np.abs(values) < DEAD_WEIGHT] = 0
     for values in (*network._optimizer.ms, *network._optimizer.vs):
-        values[np.abs(values) < 1e-30] = 0
+        values[np.abs(values) < DEAD_MOMENT] = 0

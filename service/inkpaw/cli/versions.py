@@ -1,47 +1,57 @@
 """`inkpaw models ...`"""
 
+import sys
 from argparse import Namespace
 
 from inkpaw.errors import InkpawError
-from inkpaw.models.manifest import Manifest
-from inkpaw.models.store import Candidate, Store, promote
+from inkpaw.models.manifest import Manifest, not_imported
+from inkpaw.models.store import Candidate, Store
+from inkpaw.text import listed
 
 
 def do_list(store: Store, arguments: Namespace) -> None:
     print(f"{'MODEL':<16} {'VERSION':<10} {'STATE':<10} {'VALIDATION':<11} CLASSES")
     for name in store.names():
-        states = {store.current(name): "current"}
-        if trial := store.pointer(name).candidate:
-            states.setdefault(trial.version, f"{trial.share:.0%} trial" if trial.share else "shadow")
+        states = _states(store, name)
         for version in store.versions(name):
-            try:
-                manifest = Manifest.read(store.folder(name, version))
-                details = f"{manifest.scores.get('accuracy', 0):<11.2%} {', '.join(manifest.labels)}"
-            except InkpawError as error:
-                details = str(error)
-            print(f"{name:<16} {version:<10} {states.get(version, ''):<10} {details}")
+            print(f"{name:<16} {version:<10} {states.get(version, ''):<10} {_details(store, name, version)}")
+    for graph in store.strays().values():
+        print(f"inkpaw: {not_imported(graph)}", file=sys.stderr)
 
 
 def do_pull(store: Store, arguments: Namespace) -> None:
-    for path in sorted({path for name in store.names() for path in store.pull(name, arguments.backbone_dir)}):
-        print(path)
+    in_use = [store.folder(name, version) for name in store.names() for version in _states(store, name)]
+    backbones = {backbone for folder in in_use for backbone in Manifest.read(folder).backbones}
+    for backbone in sorted(backbones, key=lambda each: each.repository):
+        print(backbone.fetch(arguments.backbone_dir))
 
 
 def do_promote(store: Store, arguments: Namespace) -> None:
     version = _verified(store, arguments, arguments.version)
     with store.changing(arguments.name) as pointer:
-        promote(pointer, version)
+        pointer.promote(version)
     print(f"{arguments.name} {version} is now current.")
 
 
 def do_rollback(store: Store, arguments: Namespace) -> None:
-    store.require(arguments.name)
-    with store.changing(arguments.name) as pointer:
-        if len(pointer.history) < 2:
-            raise InkpawError(f"No version of {arguments.name} was current before this one.")
-        pointer.history.pop()
-        version = _verified(store, arguments, pointer.history[-1])
-    print(f"{arguments.name} {version} is current again.")
+    name = arguments.name
+    store.require(name)
+    with store.changing(name) as pointer:
+        leaving = pointer.history[-1:]
+        while len(pointer.history) > 1:
+            pointer.history.pop()
+            if pointer.history[-1:] != leaving and (
+                version := _usable(store, arguments, pointer.history[-1])
+            ):
+                break
+        else:
+            raise InkpawError(f"No usable version of {name} was current before this one.")
+    print(f"{name} {version} is current again.")
+
+
+def do_remove(store: Store, arguments: Namespace) -> None:
+    store.remove(arguments.name, store.resolve(arguments.name, arguments.version))
+    print(f"Removed {arguments.name} {arguments.version}.")
 
 
 def do_try(store: Store, arguments: Namespace) -> None:
@@ -61,9 +71,38 @@ def do_untry(store: Store, arguments: Namespace) -> None:
     print(f"No version of {arguments.name} is on trial.")
 
 
-def _verified(store: Store, arguments: Namespace, version: str) -> str:
+def _states(store: Store, name: str) -> dict[str, str]:
+    """Of the versions that are in use. One model's damaged pointer says nothing about the others."""
+    try:
+        current, trial = store.current(name), store.pointer(name).candidate
+    except InkpawError as error:
+        print(f"inkpaw: {error}", file=sys.stderr)
+        return {}
+    states = {trial.version: f"{trial.share:.0%} trial" if trial.share else "shadow"} if trial else {}
+    return states | ({current: "current"} if current else {})
+
+
+def _details(store: Store, name: str, version: str) -> str:
+    try:
+        manifest = Manifest.read(store.folder(name, version))
+    except InkpawError as error:
+        return str(error)
+    accuracy = f"{manifest.scores['accuracy']:.2%}" if manifest.scores else "-"
+    return f"{accuracy:<11} {listed(manifest.labels)}"
+
+
+def _usable(store: Store, arguments: Namespace, version: str) -> str | None:
+    """None for a version that is gone or damaged. It does not wait for the hub."""
+    try:
+        return _verified(store, arguments, version, warm=False)
+    except InkpawError as error:
+        print(f"inkpaw: Passing over {arguments.name} {version}. {error}", file=sys.stderr)
+        return None
+
+
+def _verified(store: Store, arguments: Namespace, version: str, warm: bool = True) -> str:
     from inkpaw.models.model import Model
     from inkpaw.models.runtime import Runtime
 
-    folder = store.folder(arguments.name, store.resolve(arguments.name, version))
-    return Model.load(folder, Runtime(backbone_dir=arguments.backbone_dir)).version
+    folder = store.chosen_folder(arguments.name, version)
+    return Model.load(folder, Runtime(backbone_dir=arguments.backbone_dir), warm).version

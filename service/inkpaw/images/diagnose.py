@@ -9,6 +9,11 @@ SEND = "Send the file's bytes, as in: curl --data-binary @photo.jpg URL"
 _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF.{0,4}WEBP|II\*|MM\0?\*|.{0,4}ftyp(avi|hei|mif)", re.S
 )
+# BMP, ICO, BigTIFF and HEIF's sequences. Other files may start so too, so these prove no damage.
+_WEAK_SIGNATURE = re.compile(rb"BM.{4}\0{4}|\0\0\x01\0[^\0]\0|II\+\0|MM\0\+|.{4}ftyp(hev|msf)", re.S)
+SIGNATURE_BYTES = 16
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
+SUFFIXES |= {".avif", ".heic", ".heif", ".mpo", ".ico"}
 _FILE_NAME = re.compile(
     rb"""(\w+=)?["']?@?[^\0\n]{1,1000}\.(jpe?g|png|webp|gif|bmp|tiff?|avif|hei[cf]|mpo|ico)(\?\S*)?["']?\s*""",
     re.I,
@@ -18,6 +23,10 @@ _FILE_NAME = re.compile(
 def is_file_name(data: bytes) -> bool:
     """Whether a path or an address was sent in place of what it points to."""
     return len(data) < 2048 and bool(_FILE_NAME.fullmatch(data) or re.match(rb"https?://", data))
+
+
+def starts_as_image(data: bytes) -> bool:
+    return bool(_SIGNATURE.match(data) or _WEAK_SIGNATURE.match(data))
 
 
 def unreadable(data: bytes) -> Refusal:
@@ -30,6 +39,10 @@ def unreadable(data: bytes) -> Refusal:
         return Refusal("mangled", f"The image was read as text on its way here, which destroyed it. {SEND}")
     if is_file_name(data):
         return Refusal("file_name", f"This is a file name or an address, not the image itself. {SEND}")
+    return not_an_image()
+
+
+def not_an_image() -> Refusal:
     formats = "JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC, MPO or ICO"
     return Refusal("not_an_image", f"This is not an image in a format that inkpaw reads. Send {formats}.")
 

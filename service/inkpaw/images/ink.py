@@ -1,102 +1,142 @@
-"""Preparation for something written or drawn: find the mark, and redraw it in one standard way."""
+"""Preparation for something written or drawn: find the mark, and redraw it in one standard way.
 
+On a clean ground there is one way to see the mark. Elsewhere a second is proposed, for the network to choose.
+"""
+
+import functools
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from inkpaw.images import clutter, marks, paper
-from inkpaw.images.decode import Pixels, decode, is_jpeg
+from inkpaw.arrays import Pixels
+from inkpaw.images import marks, oddities, paper, redraw, writing
+from inkpaw.images.decode import FINE_SIDE, decode
+from inkpaw.images.grey import above, count_pieces, shrunk_to_grey, to_grey
+from inkpaw.images.ground import ROOMY
+from inkpaw.images.header import is_jpeg
 
-SIDE = 28
 WORKING_SIDE = 200
-PEN = 0.1  # thinner strokes are widened to this share of the mark's size
-SPREAD = 6.6  # the standard deviation of the ink along its longer axis, in pixels of the result
-WIDEST = 1.5  # a mark wider than this, for its height, is several that touch
-_MIDDLE = (SIDE - 1) / 2
-_FROM_SOURCE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+SMALL_MARK = 32  # pixels at WORKING_SIDE, under which detail has been lost
+SURROUNDINGS = 0.75  # of such a mark's size, that is looked at on each side of it
+SAME_MARK = 0.5, 1.4  # its size on that closer look, over its size at first
+WIDE, WIDEST = 1.5, 1.9  # a mark this wide for its height may be several that touch, or surely is
+LINE_ASPECT, LINE_STROKES = 1.4, 4  # a row through one mark crosses fewer strokes
+SMALL_CELL = 100  # pixels. In a smaller image a soft stroke can pass for a shadow, and leave it blank
+HAIRLINE = 128  # shrinking leaves a thin line fainter than this, and in beads
+VISIBLE = 36  # of the levelled ink of a small image
 
 
-def prepare(pixels: Pixels, source: bytes | Pixels, most_clutter: float) -> tuple[Pixels | None, str]:
-    """Light ink on black (SIDE, SIDE), or None for a blank page; and what is odd about it, if anything."""
-    side, oddity = max(pixels.shape), ""
-    if side < paper.ROOMY and (ink := paper.lift_flat(paper.to_grey(pixels))) is not None:
-        if cv2.connectedComponents(ink)[0] == 2:  # one stroke, and nothing to choose
-            return _centred(ink, oddity)
-        mask = cv2.threshold(ink, 36, 255, cv2.THRESH_BINARY)[1]
-        mask, oddity = marks.select(paper.Page(ink, mask, 255, False, 0))
-        return _centred(cv2.bitwise_and(ink, mask), oddity)
-    mark, factor = _find(pixels, most_clutter)
-    if side > WORKING_SIDE and mark and not mark.oddity and mark.size < 32:
-        fine = decode(source, fine=True) if isinstance(source, bytes) and is_jpeg(source) else pixels
-        mark = _closer(pixels, fine, mark, factor)
-    if mark is None:
-        return None, ""
-    if mark.oddity == marks.SCENE:
-        return cv2.resize(mark.ink, (SIDE, SIDE)), mark.oddity
-    return _centred(_even_pen(mark.ink), mark.oddity)
+# Works out another way to see the mark, if there is one. It is called only when the first leaves doubt.
+type SecondView = Callable[[], Pixels | None]
 
 
-def _find(pixels: Pixels, most_clutter: float = clutter.HOPELESS) -> tuple[marks.Mark | None, int]:
+class Found(NamedTuple):
+    pixels: Pixels | None  # (redraw.SIDE, redraw.SIDE), or None for a blank page
+    oddity: str = ""
+    second_view: SecondView | None = None
+
+
+BLANK = Found(None)
+
+
+def small_and_flat(pixels: Pixels) -> Found | None:
+    """The quick way, for an image like MNIST's. None for any other."""
+    ink = paper.lift_flat(to_grey(pixels)) if max(pixels.shape) < ROOMY else None
+    return None if ink is None else _small(ink)
+
+
+def prepare(pixels: Pixels, source: bytes | Pixels) -> Found:
     factor = math.ceil(max(pixels.shape[:2]) / WORKING_SIDE)
-    page = paper.lift(paper.to_grey(_shrunk(pixels, factor)), factor)
-    return page and marks.choose(page, most_clutter), factor
+    grey = shrunk_to_grey(pixels, factor)
+    page = paper.lift(grey, factor)
+    mark = page and marks.choose(page)
+    if factor > 1 and mark and not mark.oddity and mark.size < SMALL_MARK:
+        fine = decode(source, FINE_SIDE) if isinstance(source, bytes) and is_jpeg(source) else pixels
+        mark = _closer(pixels, fine, mark, factor)
+    found = _redrawn(mark)
+    if mark and page and not found.oddity and _is_hairline(page, factor):
+        even = mark._replace(ink=above(mark.ink, 2 * VISIBLE))
+        return found._replace(second_view=lambda: _redrawn(even).pixels)
+    if not _is_in_doubt(page, mark, grey):
+        return found
+    lifted = functools.cache(lambda: writing.lift(grey))
+    is_wide = grey.shape[1] > LINE_ASPECT * grey.shape[0]
+    if found.pixels is not None and is_wide and _is_line(lifted()):
+        return found._replace(oddity=oddities.SEVERAL)
+    return found._replace(second_view=lambda: _as_read(lifted()))
+
+
+def _small(ink: Pixels) -> Found:
+    if count_pieces(ink) == 1:  # one stroke, and nothing to choose
+        return _centred(ink, "")
+    mask, oddity = marks.select(paper.Page(ink, above(ink, VISIBLE), peak=255))
+    return _centred(cv2.bitwise_and(ink, mask), oddity)
+
+
+def _is_hairline(page: paper.Page, factor: int) -> bool:
+    return not page.uneven and factor > 2 and page.peak < HAIRLINE
+
+
+def _is_in_doubt(page: paper.Page | None, mark: marks.Mark | None, grey: Pixels) -> bool:
+    if page is None or mark is None:
+        return bool(max(grey.shape) < SMALL_CELL)
+    if mark.oddity == oddities.SCENE:
+        return True
+    is_cropped_tight = mark.size >= max(grey.shape) and min(mark.ink.shape) > min(grey.shape) / 2
+    return page.uneven and not page.sheet and (bool(mark.oddity) or not is_cropped_tight)
+
+
+def _as_read(written: writing.Writing | None) -> Pixels | None:
+    """The mark as /read lifts it, which suits soft strokes, patterned paper and dark margins."""
+    if written is None:
+        return None
+    mask = written.mask_of(written.pieces, written.whole)
+    found = _redrawn(marks.choose(paper.Page(written.plain, mask, peak=255, uneven=True)))
+    return None if found.oddity else found.pixels
+
+
+def _is_line(written: writing.Writing | None) -> bool:
+    """Digits that touch each other and the edge pass for a margin, and may leave one that does not."""
+    if written is None:
+        return False
+    height = len(written.labels)
+    middle = written.labels[height // 3 : height - height // 3] > 0
+    strokes_crossed = np.count_nonzero(middle[:, 1:] > middle[:, :-1], axis=1)
+    return bool(np.median(strokes_crossed) >= LINE_STROKES)
 
 
 def _closer(pixels: Pixels, fine: Pixels, mark: marks.Mark, factor: int) -> marks.Mark:
     """A mark that is small on its page has lost detail: look again at its surroundings alone."""
-    scale, margin = factor * fine.shape[0] / pixels.shape[0], mark.size * 0.75 + 2
+    scale = factor * fine.shape[0] / pixels.shape[0]
+    margin = mark.size * SURROUNDINGS + 2
     top, left = (max(0, int((edge - margin) * scale)) for edge in (mark.top, mark.left))
     height, width = mark.ink.shape
     bottom, right = (int((edge + margin) * scale) for edge in (mark.top + height, mark.left + width))
-    closer, factor = _find(fine[top:bottom, left:right])
-    return closer if closer and 0.5 < closer.size * factor / (mark.size * scale) < 1.4 else mark
+    around = fine[top:bottom, left:right]
+    factor = math.ceil(max(around.shape[:2]) / WORKING_SIDE)
+    page = paper.lift(shrunk_to_grey(around, factor), factor)
+    closer = page and marks.choose(page)
+    if closer is None:
+        return mark
+    growth = closer.size * factor / (mark.size * scale)
+    return closer if SAME_MARK[0] < growth < SAME_MARK[1] else mark
 
 
-def _shrunk(pixels: Pixels, factor: int) -> Pixels:
-    if factor == 1:
-        return pixels
-    height, width = (max(1, side // factor) for side in pixels.shape[:2])
-    # A whole factor takes OpenCV's fast path.
-    return cv2.resize(
-        pixels[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
-    )
+def _redrawn(mark: marks.Mark | None) -> Found:
+    if mark is None:
+        return BLANK
+    if mark.oddity == oddities.SCENE:
+        return Found(cv2.resize(mark.ink, (redraw.SIDE, redraw.SIDE)), mark.oddity)
+    return _centred(redraw.even_pen(mark.ink), mark.oddity)
 
 
-def _even_pen(ink: Pixels) -> Pixels:
-    size = max(ink.shape)
-    if size <= SIDE:
-        return ink
-    pad = size // 10
-    ink = cv2.copyMakeBorder(ink, pad, pad, pad, pad, cv2.BORDER_CONSTANT, value=0)
-    grow = round(PEN * size - marks.pen_width(ink > 100))
-    if grow > 0:
-        ink = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (grow + 1, grow + 1)))
-    scale = SIDE / size  # warpAffine does not average, so come close to the final size first
-    shape = [max(1, round(side * scale)) for side in ink.shape[::-1]]
-    return cv2.resize(ink, shape, interpolation=cv2.INTER_AREA)
-
-
-def _centred(ink: Pixels, oddity: str) -> tuple[Pixels | None, str]:
-    """Centre by mass, stand upright and scale by moments, which a stray tail moves less than a box."""
-    m = cv2.moments(ink)
-    mass = m["m00"]
-    if not mass:
-        return None, ""
-    xx, xy, yy = m["mu20"] / mass + 0.1, m["mu11"] / mass, m["mu02"] / mass + 0.1
-    if xx + yy < 1.5:  # a speck
-        return None, ""
-    slant = xy / yy if -yy < xy < yy else math.copysign(1, xy)
-    wide = xx - 2 * slant * xy + slant * slant * yy  # the variance across, once upright
-    # The shorter axis is stretched half way to a square, so that a 1 stays thin and a narrow 8 opens up.
-    if wide < yy:
-        down = math.sqrt(yy) / SPREAD
-        across = down * max(wide / yy, 0.09) ** 0.25
-    else:
-        across = math.sqrt(wide) / SPREAD
-        down = across * max(yy / wide, 0.09) ** 0.25
-        if wide > WIDEST**2 * yy:
-            oddity = marks.SEVERAL
-    x, y = m["m10"] / mass - (across + slant * down) * _MIDDLE, m["m01"] / mass - down * _MIDDLE
-    to_source = np.array(((across, slant * down, x), (0.0, down, y)))
-    return cv2.warpAffine(ink, to_source, (SIDE, SIDE), None, _FROM_SOURCE), oddity
+def _centred(ink: Pixels, oddity: str) -> Found:
+    redrawn = redraw.centred(ink)
+    if redrawn is None:
+        return BLANK
+    if not oddity and redrawn.aspect > WIDE:
+        oddity = oddities.SEVERAL if redrawn.aspect > WIDEST else oddities.WIDE
+    return Found(redrawn.pixels, oddity)

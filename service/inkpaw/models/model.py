@@ -1,94 +1,82 @@
-"""A loaded model version: prepared images in, predictions out."""
+"""A loaded model version: its manifest, and a network for each stage."""
 
 import hashlib
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from inkpaw.errors import InkpawError
-from inkpaw.images import photo
-from inkpaw.images.decode import Pixels
-from inkpaw.images.preparation import Prepared
-from inkpaw.models.manifest import Manifest
+from inkpaw.images.oddities import SEVERAL, WIDE
+from inkpaw.models.manifest import Manifest, VersionKey
+from inkpaw.models.networks import INK_BATCH_SIZE, ImportedNetwork, InkNetwork, Network, PhotoNetwork
 from inkpaw.models.runtime import CPU, Runtime
+from inkpaw.models.trunks import CPU_BATCH_SIZE, GPU_BATCH_SIZES
 
-Floats: TypeAlias = NDArray[Any]
-OUTPUTS = ["probabilities", "unfamiliarity"]
-
-
-class Prediction(NamedTuple):
-    """`label` is None when the image is declined, and then `reason` is "blank" or "unfamiliar"."""
-
-    model: str
-    version: str
-    label: str | None
-    reason: str | None
-    confidence: float
-    probabilities: dict[str, float]
-    unfamiliarity: float = 0.0  # above 1 is too unfamiliar to answer
-    stage: int = 0
-
-    def reply(self) -> dict[str, object]:
-        reply: dict[str, object] = {"model": self.model, "version": self.version, "label": self.label}
-        if self.reason:
-            reply["reason"] = self.reason
-        else:
-            reply["confidence"] = self.confidence
-        if self.probabilities:
-            reply["probabilities"] = self.probabilities
-        return reply
+_NETWORKS = {"ink": InkNetwork, "photo": PhotoNetwork, "imported": ImportedNetwork}
 
 
 class Model:
-    def __init__(
-        self, name: str, version: str, manifest: Manifest, graphs: list[bytes], runtime: Runtime
-    ) -> None:
-        self.name, self.version, self.manifest, self.kind = name, version, manifest, manifest.kind
-        self.sessions = [
-            runtime.open(g, stage.backbone) for g, stage in zip(graphs, manifest.stages, strict=True)
+    def __init__(self, key: VersionKey, manifest: Manifest, graphs: list[bytes], runtime: Runtime) -> None:
+        self.key = key
+        self.name = key.name
+        self.version = key.version
+        self.manifest = manifest
+        self.kind = manifest.kind
+        self.networks: list[Network] = [
+            _NETWORKS[self.kind](stage, graph, runtime)
+            for stage, graph in zip(manifest.stages, graphs, strict=True)
         ]
-        self.provider: str = self.sessions[0].get_providers()[0]
-        # On a CPU, larger batches only fall out of the cache.
-        self.batch_size = 32 if self.kind == "ink" or self.provider != CPU else 1
-        # Most photos end at the first stage, so only that is worth a second copy with more threads.
-        self._lone_sessions = list(self.sessions)
-        if (backbone := manifest.stages[0].backbone) and runtime.lone_threads > 1 and self.provider == CPU:
-            self._lone_sessions[0] = runtime.open(graphs[0], backbone, runtime.lone_threads)
-        for stage in range(len(graphs)):  # warms it up, and shows that graph and manifest agree
-            shape = (manifest.stages[stage].side,) * 2 + ((3,) if self.kind == "photo" else ())
-            probabilities, _ = self.run(stage, [np.full(shape, 128, np.uint8)])
-            if probabilities.shape != (1, len(manifest.labels)) or not np.isfinite(probabilities).all():
-                raise InkpawError(f"The graph of {name} {version} does not fit its manifest. Train it again.")
+        self.trunks = [network.trunk for network in self.networks if network.trunk]
+        self.imported = manifest.stages[0].imported
+        self.is_heavy = self.imported.is_heavy if self.imported else bool(self.trunks)
 
     @classmethod
-    def load(cls, folder: Path, runtime: Runtime) -> "Model":
+    def load(cls, folder: Path, runtime: Runtime, warm: bool = True) -> Model:
+        """Without `warm`, backbones are fetched and opened only when a photo needs them."""
+        key = VersionKey.of(folder)
         manifest = Manifest.read(folder)
         try:
-            return cls(folder.parent.name, folder.name, manifest, read_graphs(folder, manifest), runtime)
+            model = cls(key, manifest, read_graphs(folder, manifest), runtime)
+            if warm or not model.trunks:
+                model._warm()
         except InkpawError:
             raise
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InkpawError(f"{folder} does not load ({error}). Copy the version again.") from error
+        if VersionKey.of(folder) != key:
+            raise InkpawError(f"{folder} changed while it was being loaded. Try again.")
+        return model
 
-    def run(
-        self, stage: int, images: Sequence[Pixels], outputs: list[str] = OUTPUTS, lone: bool = False
-    ) -> list[Floats]:
-        if self.kind == "photo":
-            images = [photo.resized(image, self.manifest.stages[stage].side) for image in images]
-        session = (self._lone_sessions if lone else self.sessions)[stage]
-        return session.run(outputs, {"image": np.array(images)})  # type: ignore[no-any-return]
+    @property
+    def provider(self) -> str:
+        return self.networks[0].provider
 
-    def predict(self, images: Sequence[Prepared], lone: bool = False) -> list[Prediction]:
-        """`lone` says that the machine is otherwise idle."""
+    @property
+    def batch_size(self) -> int:
+        if self.imported and self.imported.batch:
+            return self.imported.batch
+        if not self.is_heavy:
+            return INK_BATCH_SIZE
+        return CPU_BATCH_SIZE if self.provider == CPU else max(GPU_BATCH_SIZES)
 
-        def run(stage: int, rows: list[int]) -> list[Floats]:
-            return self.run(stage, [images[row].pixels for row in rows], lone=lone)  # type: ignore[misc]
+    def accepts(self, oddity: str) -> bool:
+        """Whether this is normal among its images."""
+        usual = self.manifest.oddities
+        if oddity == WIDE:  # a network that knows what is no class can judge that for itself
+            return self.manifest.stages[-1].knows_other or WIDE in usual or SEVERAL in usual
+        return oddity in usual
 
-        oddities = [None if image.pixels is None else image.oddity for image in images]
-        return decide(self.name, self.version, self.manifest, oddities, run)
+    def _warm(self) -> None:
+        """Also shows that graphs and manifest agree."""
+        for trunk in self.trunks:
+            trunk.open()
+        for network in self.networks:
+            side = network.stage.side
+            shape = (side, side, 3) if self.kind == "photo" else (side, side)
+            grey = np.full(self.imported.shape if self.imported else shape, 128, np.uint8)
+            probabilities, _ = network.run([grey])
+            if probabilities.shape != (1, len(self.manifest.labels)) or not np.isfinite(probabilities).all():
+                raise InkpawError(f"{self.name} {self.version} does not fit its manifest. Train it again.")
 
 
 def read_graphs(folder: Path, manifest: Manifest) -> list[bytes]:
@@ -97,36 +85,3 @@ def read_graphs(folder: Path, manifest: Manifest) -> list[bytes]:
         if hashlib.sha256(graph).hexdigest() != stage.sha256:
             raise InkpawError(f"{folder / stage.graph} fails its checksum. Copy the version again.")
     return graphs
-
-
-def decide(
-    name: str,
-    version: str,
-    manifest: Manifest,
-    oddities: Sequence[str | None],
-    run: Callable[[int, list[int]], list[Floats]],
-) -> list[Prediction]:
-    """Take each image through the stages. An oddity of None is a blank; `run` gives a stage's OUTPUTS."""
-    labels = manifest.labels
-    answers = [Prediction(name, version, None, "blank", 0.0, {})] * len(oddities)
-    waiting = [row for row, oddity in enumerate(oddities) if oddity is not None]
-    for index, stage in enumerate(manifest.stages):
-        if not waiting:
-            break
-        probabilities, distances = run(index, waiting)
-        rows, waiting = waiting, []
-        last, least, most = stage is manifest.stages[-1], stage.least_confidence, stage.most_unfamiliarity
-        # Six places are all that float32 holds, and keep replies short.
-        rounded = probabilities.astype(np.float64).round(6).tolist()
-        for row, shares, distance in zip(rows, rounded, distances.tolist(), strict=True):
-            confidence, oddity = max(shares), oddities[row]
-            if not last and (confidence < least or distance > most):
-                waiting.append(row)
-                continue
-            known = distance <= most and (not oddity or oddity in manifest.oddities)
-            label, reason = (labels[shares.index(confidence)], None) if known else (None, "unfamiliar")
-            by_label = dict(zip(labels, shares, strict=True))
-            answers[row] = Prediction(
-                name, version, label, reason, confidence, by_label, distance / most, index
-            )
-    return answers

@@ -1,100 +1,115 @@
-// Wiring: inputs in, one request at a time, the reply out.
+// Wiring: an image in, a question to the server, the reply out.
 
-import { Pad } from "./pad.js";
-import { percent, showBars, showNetwork, showPictures } from "./views.js";
+import { showBars, showError, showHeadline, showVerdict } from "./answer.js";
+import { call, Failure } from "./api.js";
+import { Asker } from "./asker.js";
+import { curlCommand, showCommand } from "./curl.js";
+import { $ } from "./dom.js";
+import { watchForFiles } from "./files.js";
+import { Models } from "./models.js";
+import { showNetwork } from "./network.js";
+import { Pad, SHAPES } from "./pad.js";
+import { showPictures } from "./pictures.js";
+import { showReading } from "./reading.js";
 
-const $ = (id) => document.getElementById(id);
-const pad = new Pad($("pad"), () => ask({ drawn: true }));
-let models = [], current = null, stale = false, busy = false;
+const DRAWING = { isDrawn: true };
 
-function call(path, options) {
-  const key = $("key").value.trim();
-  return fetch(path, { ...options, headers: key ? { Authorization: `Bearer ${key}` } : {} }).then(async (response) => {
-    const reply = await response.json();
-    if (response.status === 401) $("key-row").hidden = false;
-    if (!response.ok) throw new Error(response.status === 401 ? "Enter a valid API key." : reply.error);
-    return reply;
-  });
+const wait = (isWaiting) => document.body.classList.toggle("waiting", isWaiting);
+const asker = new Asker({ ask, show, fail, wait });
+const pad = new Pad($("pad"), () => asker.renew(DRAWING));
+const models = new Models(() => start(asker.input));
+const readsNumbers = () => $("number").checked;
+
+// An input is DRAWING, or a file with its name and, once it is ready, its picture.
+function start(input) {
+  showError("");
+  showNothing(input ? "Looking…" : "Waiting for an image.");
+  if (!input && !readsNumbers()) showBars(Object.fromEntries(models.labels.map((label) => [label, 0])));
+  asker.replace(input);
 }
 
-function query() {
-  return $("model").value ? `?model=${encodeURIComponent($("model").value)}` : "";
-}
-
-// While a request is out, only the newest input is kept.
-async function ask(input) {
-  current = input;
-  stale = true;
-  if (busy) return;
-  busy = true;
-  while (stale) {
-    stale = false;
-    const sent = current;
-    try {
-      const body = sent && (sent.file ?? (await pad.png()));
-      await show(body ? await call(`explain${query()}`, { method: "POST", body }) : {}, sent);
-    } catch (error) {
-      await show({ error: error.message }, sent);
-    }
-  }
-  busy = false;
-}
-
-async function show(reply, input) {
-  const seen = reply.seen && Object.assign(new Image(), { src: reply.seen });
-  await seen?.decode();
-  const two = Object.keys(reply.probabilities ?? {}).length === 2;
-  const declined = { blank: "blank", unfamiliar: two ? "neither" : "not sure" }[reply.reason];
-  $("verdict").textContent = reply.label ?? declined ?? "…";
-  const why = reply.label ? `${percent(reply.confidence)} sure` : reply.reason === "blank" ? "Nothing to see" : "Unlike what it was trained on";
-  $("detail").textContent = reply.model ? `${why} · ${reply.model}, version ${reply.version}` : "Waiting for an image.";
-  $("error").hidden = !reply.error;
-  $("error").textContent = reply.error ?? "";
-  const idle = input ? [] : (models.find((model) => model.name === $("model").value) ?? models[0])?.labels ?? [];
-  const shares = reply.reason === "unfamiliar" && !input.drawn ? {} : reply.probabilities;
-  showBars($("bars"), shares ?? Object.fromEntries(idle.map((label) => [label, 0])));
-  showPictures([$("seen"), $("heat")], seen, reply.heat);
-  showNetwork($("network"), reply, !input?.drawn);
-  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-  const key = $("key-row").hidden ? "" : ' -H "Authorization: Bearer $KEY"';
-  const address = new URL(`predict${query()}`, location.href).href;
-  $("curl").textContent = `curl${key} --data-binary ${quoted(`@${input?.file?.name ?? "digit.png"}`)} ${quoted(address)}`;
-}
-
-async function open(file) {
-  if (!file) return;
-  pad.clear();
-  ask({ file });
+function open(file, name) {
   // The server reads formats that a browser cannot show, such as HEIC.
-  const image = await createImageBitmap(file).catch(() => null);
-  if (image && current?.file === file) pad.show(image);
+  const input = { file, name, picture: createImageBitmap(file).catch(() => null) };
+  pad.showPhoto(null);
+  start(input);
+  input.picture.then((picture) => picture && asker.input === input && pad.showPhoto(picture));
 }
 
-async function loadModels() {
-  try {
-    ({ models } = await call("models"));
-    $("model").replaceChildren($("model").options[0], ...models.map(({ name }) => new Option(name, name)));
-    ask(current);
-  } catch (error) {
-    show({ error: error.message }, null);
-  }
+async function ask(input, signal) {
+  const blob = input.file ?? pad.png();
+  await blob.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Failure("That file cannot be read. If it is a folder, choose one image in it.");
+  });
+  const { key, query, needsKey } = models;
+  const reply = await call(`${readsNumbers() ? "read" : "explain"}${query}`, { key, body: blob, signal });
+  const path = `${readsNumbers() ? "read" : "predict"}${query}`;
+  return {
+    input,
+    reply,
+    picture: await (input.picture ?? (readsNumbers() ? createImageBitmap(blob) : null)),
+    seen: reply.seen && (await decoded(reply.seen)),
+    command: await curlCommand({ path, needsKey, fileName: input.name, blob }),
+  };
 }
 
-$("choose").addEventListener("click", () => $("file").click());
-$("file").addEventListener("change", () => {
-  open($("file").files[0]);
-  $("file").value = "";
-});
-$("clear").addEventListener("click", () => {
+async function decoded(url) {
+  const image = Object.assign(new Image(), { src: url });
+  await image.decode();
+  return image;
+}
+
+function show({ input, reply, picture, seen, command }) {
+  showError("");
+  showVerdict(reply);
+  showCommand(command);
+  if (reply.numbers) return showReading(reply.numbers, picture);
+  // A stranger's probabilities mean nothing. Under a pen they stay, or they would flicker.
+  const isStranger = reply.reason === "unfamiliar" && !input.isDrawn;
+  showBars(isStranger ? {} : (reply.probabilities ?? {}));
+  showPictures(seen, reply.heat);
+  showNetwork(reply, !input.isDrawn);
+  if (input.file && !picture) pad.showPhoto(seen);
+}
+
+function fail(failure) {
+  showNothing("");
+  showError(failure instanceof Failure ? failure.message : "Something went wrong. Try again.");
+  if (failure.needsKey) models.lockOut();
+}
+
+function advise(words) {
+  clear();
+  fail(new Failure(words));
+}
+
+function showNothing(detail) {
+  showHeadline(detail && "…", detail);
+  showBars({});
+  showPictures(null);
+  showNetwork({});
+  showReading([], null);
+  showCommand("");
+}
+
+function clear() {
   pad.clear();
-  ask(null);
+  start(null);
+}
+
+function changeMode() {
+  const { input } = asker;
+  document.body.classList.toggle("numbers", readsNumbers());
+  pad.reshape(readsNumbers() ? SHAPES.number : SHAPES.digit);
+  if (input?.file) open(input.file, input.name);
+  else start(null);
+}
+
+watchForFiles(open, advise);
+$("clear").addEventListener("click", clear);
+$("number").addEventListener("change", changeMode);
+addEventListener("pageshow", () => {
+  const wasRestored = readsNumbers() !== document.body.classList.contains("numbers");
+  if (wasRestored) changeMode();
 });
-$("model").addEventListener("change", () => ask(current));
-$("key").addEventListener("change", loadModels);
-addEventListener("paste", (event) => open(event.clipboardData.files[0]));
-addEventListener("dragover", (event) => event.preventDefault());
-addEventListener("drop", (event) => {
-  event.preventDefault();
-  open(event.dataTransfer.files[0]);
-});
-loadModels();
+start(null);

@@ -1,161 +1,178 @@
-"""Examples after the service's own decoding and preparation, and for photos after the backbones."""
+"""Examples after the service's own decoding and preparation, and their features."""
 
 import functools
 import hashlib
-import logging
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
-from inkpaw.errors import Refusal
+from inkpaw.arrays import Floats, Pixels
+from inkpaw.errors import InkpawError, Refusal, as_refusal
 from inkpaw.images import photo
-from inkpaw.images.decode import Pixels
-from inkpaw.images.preparation import prepare
-from inkpaw.machine import cache_dir
-from inkpaw.models.model import Floats
+from inkpaw.images.decode import decode
+from inkpaw.images.preparation import Kind, Prepared, prepare
 from inkpaw.models.runtime import Runtime
 from inkpaw.parallel import chunks, spread
 from inkpaw.progress import progress
-from inkpaw_training.data.sources import Example
-from inkpaw_training.features.recipes import Extractor, Recipe
+from inkpaw_training.data import cache, likeness
+from inkpaw_training.data.examples import Example
+from inkpaw_training.features.extractors import Extractor, session
 
-log = logging.getLogger(__name__)
-
-
-def photo_record(stages: int) -> np.dtype[Any]:
-    """What is kept of a photo. `features` has the photo, then its mirror image."""
-    return np.dtype(
-        [
-            ("thumbnail", "u1", (16, 16)),
-            ("features", "f4", (stages, 2, 1280)),
-            ("imagenet", "f4", (stages, 1000)),
-        ]
-    )
+INK_BATCH = 16  # more falls out of the CPU's cache
+FINGERPRINT_BYTES = 4
+LEAST_PHOTO_BYTES = 16_000  # in a chunk's size: a backbone takes as long over a thumbnail as over a photo
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sample:
     example: Example
-    data: Any  # the prepared pixels of ink, or a `photo_record`
+    data: Pixels  # prepared ink, or a photo's thumbnail
     oddity: str
+    thumbnail: Pixels
+    fingerprint: bytes  # of its decoded pixels, whatever kind of model they are prepared for
 
-    @property
+    @functools.cached_property
     def digest(self) -> bytes:
         """The same for the same picture, whatever file it came in."""
-        return hashlib.md5(self.data["thumbnail"] if self.data.dtype.names else self.data).digest()
+        return hashlib.md5(self.data.tobytes()).digest()
+
+
+class Measure(NamedTuple):
+    """Something to compute from each image, decoded and prepared. With a `key`, it is `width` numbers, and is
+    kept on disk."""
+
+    title: str
+    compute: Callable[[Pixels, Prepared], Any]
+    key: str = ""
+    width: int = 0
+
+
+class Task(NamedTuple):
+    row: int
+    place: Path | None
+    source: bytes | Pixels
 
 
 @dataclass(frozen=True)
 class Loader:
-    recipe: Recipe
+    kind: Kind
     runtime: Runtime
     scheduler: str | None = None
+    _rows: dict[tuple[Extractor, Sample], Floats] = field(default_factory=dict)
 
     def load(self, examples: list[Example]) -> tuple[list[Sample], list[tuple[Example, str]]]:
         """The samples, and what was skipped with the reason."""
-        results: dict[int, tuple[Any, str] | Refusal] = {}
-        work = functools.partial(_work_on_chunk, self.recipe, self.runtime)
-        with progress("Reading images", len(examples)) as advance:
-            for done in spread(work, chunks(self._unknown(examples, results), _size), self.scheduler):
-                for row, cached, result in done:
-                    results[row] = result
-                    if cached and not isinstance(result, Refusal):
-                        _keep(cached, result[0])
-                advance(len(results))
-        pairs = [(example, results[row]) for row, example in enumerate(examples)]
-        samples = [Sample(example, *result) for example, result in pairs if not isinstance(result, Refusal)]
-        return samples, [(example, str(result)) for example, result in pairs if isinstance(result, Refusal)]
-
-    def _unknown(
-        self, examples: list[Example], results: dict[int, Any]
-    ) -> Iterator[tuple[int, Path | None, Any]]:
-        """The images that need work. Those with features on disk go straight into `results`."""
-        folder, record = cache_dir() / "features" / self.recipe.key, photo_record(len(self.recipe.extractors))
-        for row, example in enumerate(examples):
-            source, cached = example.read(), None
-            if isinstance(source, Refusal):
-                results[row] = source
-                continue
-            if self.recipe.kind == "photo":
-                cached = (
-                    folder / hashlib.sha256(source if isinstance(source, bytes) else source.data).hexdigest()
+        measure = _INK if self.kind == "ink" else _PHOTO
+        samples, skipped = [], []
+        for example, result in zip(examples, self._measured(measure, examples), strict=True):
+            if isinstance(result, Refusal):
+                skipped.append((example, str(result)))
+            else:
+                samples.append(
+                    Sample(example, *result) if measure is _INK else _photo_sample(example, result)
                 )
-                if (kept := _recall(cached, record)) is not None:
-                    results[row] = kept, ""
+        if measure.key:
+            cache.prune()
+        return samples, skipped
+
+    def features(self, extractor: Extractor, samples: list[Sample]) -> dict[str, Floats]:
+        """The inputs of a stage's head, undistorted, by their names in its graph: (samples, width) each."""
+        if not extractor.backbone:
+            return {"features": self.ink_features(extractor, np.array([sample.data for sample in samples]))}
+        if missing := [sample for sample in samples if (extractor, sample) not in self._rows]:
+            self._run_backbone(extractor, missing)
+        rows = np.array([self._rows[extractor, sample] for sample in samples])
+        columns = np.split(rows, np.cumsum(list(extractor.widths.values()))[:-1], axis=1)
+        return dict(zip(extractor.widths, map(np.ascontiguousarray, columns), strict=True))
+
+    def ink_features(self, extractor: Extractor, images: Pixels) -> Floats:
+        run = session(extractor, self.runtime).run
+        batches = (images[at : at + INK_BATCH] for at in range(0, len(images), INK_BATCH))
+        return np.concatenate([run(None, {"image": batch})[0] for batch in batches])
+
+    def _run_backbone(self, extractor: Extractor, samples: list[Sample]) -> None:
+        assert extractor.backbone
+        extractor.backbone.fetch(self.runtime.backbone_dir)
+        compute = functools.partial(_backbone_row, extractor, self.runtime)
+        measure = Measure(f"Running {extractor}", compute, extractor.key, sum(extractor.widths.values()))
+        for sample, row in zip(
+            samples, self._measured(measure, [each.example for each in samples]), strict=True
+        ):
+            if isinstance(row, Refusal):
+                raise InkpawError(f"{sample.example.name} could be read at first, and now fails: {row}")
+            self._rows[extractor, sample] = row
+        cache.prune()
+
+    def _measured(self, measure: Measure, examples: list[Example]) -> list[Any]:
+        """For each example, the measure or a Refusal."""
+        results: dict[int, Any] = {}
+
+        def unknown() -> Iterator[Task]:
+            for row, example in enumerate(examples):
+                source = example.read()
+                if isinstance(source, Refusal):
+                    results[row] = source
                     continue
-            yield row, cached, source
+                place = cache.place(measure.key, source) if measure.key else None
+                if place and (kept := cache.recall(place, measure.width)) is not None:
+                    results[row] = kept
+                else:
+                    yield Task(row, place, source)
+
+        work = functools.partial(_work_on_chunk, self.kind, measure)
+        least_bytes = LEAST_PHOTO_BYTES if measure.key else 0
+        tasks = chunks(unknown(), lambda task: max(least_bytes, len(task.source)))
+        with progress(measure.title, len(examples)) as advance:
+            for done in spread(work, tasks, self.scheduler):
+                for row, place, result in done:
+                    results[row] = result
+                    if place and not isinstance(result, Refusal):
+                        cache.keep(place, result)
+                advance(len(results))
+        return [results[row] for row in range(len(examples))]
 
 
-def _size(item: tuple[int, Path | None, Any]) -> int:
-    return len(item[2])
+def fingerprint(pixels: Pixels) -> bytes:
+    return zlib.crc32(np.ascontiguousarray(pixels).data).to_bytes(FINGERPRINT_BYTES)
 
 
-def _keep(path: Path, record: Any) -> None:
+def _work_on_chunk(kind: Kind, measure: Measure, tasks: list[Task]) -> list[tuple[int, Path | None, Any]]:
+    return [(task.row, task.place, _work_on(kind, measure, task.source)) for task in tasks]
+
+
+def _work_on(kind: Kind, measure: Measure, source: bytes | Pixels) -> Any:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(zlib.crc32(record).to_bytes(4) + record.tobytes())
-    except OSError as error:  # the cache only saves time
-        log.debug("Not keeping features: %s", error)
+        pixels = decode(source) if isinstance(source, bytes) else source
+        prepared = prepare(source, kind, pixels)
+    except Exception as error:  # one image must not end the job
+        return as_refusal(error)
+    return Refusal("empty", "The image is blank.") if prepared.is_blank else measure.compute(pixels, prepared)
 
 
-def _recall(path: Path, record: np.dtype[Any]) -> Any:
-    """None unless the file is there and whole."""
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    whole = len(stored) == 4 + record.itemsize and zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]
-    return np.frombuffer(stored, record, offset=4).reshape(()) if whole else None
+def _ink_fields(pixels: Pixels, prepared: Prepared) -> tuple[Pixels | None, str, Pixels, bytes]:
+    return prepared.pixels, prepared.oddity, likeness.thumbnail(pixels), fingerprint(pixels)
 
 
-def _work_on_chunk(recipe: Recipe, runtime: Runtime, chunk: list[tuple[int, Path | None, Any]]) -> list[Any]:
-    return [(row, cached, _work_on(recipe, runtime, source)) for row, cached, source in chunk]
+def _photo_row(pixels: Pixels, _: Prepared) -> Pixels:
+    """The fingerprint's bytes, then the thumbnail's."""
+    return np.append(np.frombuffer(fingerprint(pixels), np.uint8), likeness.thumbnail(pixels))
 
 
-def _work_on(recipe: Recipe, runtime: Runtime, source: bytes | Pixels) -> tuple[Any, str] | Refusal:
-    try:
-        _, pixels, oddity = prepare(source, recipe.kind)
-    except Refusal as refusal:
-        return refusal
-    if pixels is None:
-        return Refusal("empty", "The image is blank.")
-    if recipe.kind == "ink":
-        return pixels, oddity
-    record = np.zeros((), photo_record(len(recipe.extractors)))
-    record["thumbnail"] = cv2.resize(
-        cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (16, 16), interpolation=cv2.INTER_AREA
-    )
-    for stage, extractor in enumerate(recipe.extractors):
-        image = photo.resized(pixels, extractor.side)
-        for side, seen in enumerate((image, cv2.flip(image, 1))):
-            features, imagenet = session(extractor, runtime).run(None, {"image": seen[None]})
-            record["features"][stage, side] = features[0]
-            if not side:
-                record["imagenet"][stage] = imagenet[0]
-    return record, oddity
+def _photo_sample(example: Example, row: Floats) -> Sample:
+    start, rest = np.split(row.astype(np.uint8), [FINGERPRINT_BYTES])
+    thumbnail = rest.reshape(likeness.SIDE, likeness.SIDE)
+    return Sample(example, thumbnail, "", thumbnail, start.tobytes())
 
 
-@functools.cache
-def session(extractor: Extractor, runtime: Runtime) -> Any:
-    outputs = ("features", "imagenet") if extractor.backbone else ("features",)
-    return runtime.open(extractor.graph(runtime.backbone_dir).serialise(*outputs), extractor.backbone)
+def _backbone_row(extractor: Extractor, runtime: Runtime, _: Pixels, prepared: Prepared) -> Floats:
+    assert prepared.pixels is not None
+    image = photo.resized(prepared.pixels, extractor.side)
+    return np.concatenate([rows[0] for rows in session(extractor, runtime).run(None, {"image": image[None]})])
 
 
-def ink_features(extractor: Extractor, runtime: Runtime, images: Pixels) -> Floats:
-    run = session(extractor, runtime).run
-    return np.concatenate([run(None, {"image": images[at : at + 16]})[0] for at in range(0, len(images), 16)])
-
-
-def features(loader: Loader, stage: int, samples: list[Sample]) -> dict[str, Floats]:
-    """The inputs of a stage's head, undistorted, by their names in its graph."""
-    if loader.recipe.kind == "ink":
-        images = np.array([sample.data for sample in samples])
-        return {"features": ink_features(loader.recipe.extractors[stage], loader.runtime, images)}
-    return {
-        "features": np.array([sample.data["features"][stage, 0] for sample in samples]),
-        "imagenet": np.array([sample.data["imagenet"][stage] for sample in samples]),
-    }
+_INK = Measure("Reading images", _ink_fields)
+_PHOTO = Measure("Reading images", _photo_row, "thumbnail", FINGERPRINT_BYTES + likeness.SIDE**2)

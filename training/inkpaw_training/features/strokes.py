@@ -3,10 +3,13 @@
 import numpy as np
 from onnx import TensorProto
 
-from inkpaw.images.ink import SIDE
+from inkpaw.images.redraw import SIDE
 from inkpaw_training.features.graph import Graph
 
 DIRECTIONS, REGIONS = 12, 9
+POOL_SPREAD = 0.4  # of a region's side, so that neighbouring regions overlap a little
+LENGTH = 10.0  # of a row of features: about that of a digit's pixels, so one learning rate suits both
+WIDTH = DIRECTIONS * REGIONS**2
 
 
 def pixel_graph() -> Graph:
@@ -30,15 +33,14 @@ def stroke_graph() -> Graph:
     angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
     mix = np.stack([np.cos(angles), np.sin(angles), np.full(DIRECTIONS, -np.cos(angles[1]))], axis=1)
     gradient = g("Concat", across, down, length, axis=1)
-    edges = g(
-        "Relu", g("MatMul", mix, g("Reshape", gradient, [-1, 3, SIDE * SIDE]))
-    )  # (batch, DIRECTIONS, 784)
+    gradient = g("Reshape", gradient, [-1, 3, SIDE * SIDE])
+    edges = g("Relu", g("MatMul", mix, gradient))  # (batch, DIRECTIONS, 784)
     # Gaussian pooling is separable: along the rows, then down the columns.
     step = SIDE / REGIONS
     distance = np.arange(SIDE)[:, None] - ((np.arange(REGIONS) + 0.5) * step - 0.5)
-    pool = np.exp(-0.5 * (distance / (0.4 * step)) ** 2)  # (SIDE, REGIONS)
+    pool = np.exp(-0.5 * (distance / (POOL_SPREAD * step)) ** 2)  # (SIDE, REGIONS)
     rows = g("Reshape", g("MatMul", g("Reshape", edges, [-1, SIDE]), pool), [-1, DIRECTIONS, SIDE * REGIONS])
     pooled = g("MatMul", rows, np.kron(pool, np.eye(REGIONS)))  # (batch, DIRECTIONS, REGIONS ** 2)
     roots = g("Sqrt", g("Flatten", pooled))
-    g("Mul", g.unit_length(roots), 10.0, out="features")
+    g("Mul", g.unit_length(roots), LENGTH, out="features")
     return g

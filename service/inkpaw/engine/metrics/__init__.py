@@ -1,0 +1,1 @@
+"""Prometheus metrics. Each worker records its own, and one ledger adds them up."""

@@ -1,0 +1,1 @@
+"""Reading whole numbers: from a page and a way to judge marks, to text."""

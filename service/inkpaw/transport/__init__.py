@@ -1,0 +1,1 @@
+"""The ways in over a network, and the processes that serve them."""

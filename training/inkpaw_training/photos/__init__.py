@@ -1,0 +1,1 @@
+"""Training a photo model: heads on frozen backbones, chosen and scored by cross-validation."""
