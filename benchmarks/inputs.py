@@ -44,7 +44,7 @@ def canvases(small):
     ]
 
 
-def photos(folder):
+def files(folder):
     return [path.read_bytes() for path in spaced(list(visible_files(Path(folder))))]
 
 
@@ -89,3 +89,10 @@ def resnet18(path):
     logits = g("MatMul", g("Flatten", g("GlobalAveragePool", x)), rng.normal(0, 0.04, (512, 1000)))
     path.write_bytes(g.serialise(g("Softmax", logits, out="probabilities")))
     return str(path)
+
+
+def huge_webp():
+    """38 bytes."""
+    file = io.BytesIO()
+    Image.new("RGB", (9600, 7200), "white").save(file, "WEBP", lossless=True, method=0)
+    return file.getvalue()

@@ -4,7 +4,6 @@ import json
 import os
 import statistics
 import subprocess
-import sys
 import time
 import warnings
 from contextlib import ExitStack
@@ -20,9 +19,6 @@ from serving import DIGITS, PETS, trial
 
 def training(bench):
     """Both sides are scored on the test set, and neither is tuned on it."""
-    if not bench.mnist:
-        print("Skipping the training rows: they need --mnist.", file=sys.stderr)
-        return
     with ExitStack() as stack:
         parts = [examples(bench.mnist, part, stack) for part in ("train", "test")]
     (x, y), test = (

@@ -1,10 +1,12 @@
-"""The servers to beat, each tuned: `python peers.py mosec|fastapi`, with its settings in PEER (JSON).
+"""The servers to beat, each tuned: `python peers.py mosec|fastapi|kserve`, with its settings in PEER (JSON).
 
 Each does what its users would: a full Pillow decode, a resize, onnxruntime, JSON. None checks its input.
 """
 
+import asyncio
 import io
 import json
+import logging
 import os
 import sys
 
@@ -40,29 +42,11 @@ class Classifier:
         return [{"label": int(row.argmax()), "probabilities": row[:10].tolist()} for row in rows]
 
 
-class OurGraphs:
-    """A stored inkpaw model and its preparation, after a full Pillow decode."""
-
-    def __init__(self):
-        from pathlib import Path
-
-        from inkpaw.images.preparation import prepare
-        from inkpaw.models.model import Model
-        from inkpaw.models.runtime import Runtime
-
-        self.model, self.prepare = Model.load(Path(PEER["model"]), Runtime()), prepare
-
-    def __call__(self, files):
-        mode = "L" if self.model.kind == "ink" else "RGB"
-        pixels = np.asarray(Image.open(io.BytesIO(files[0])).convert(mode))
-        return [self.model.predict([self.prepare(pixels, self.model.kind)])[0].reply()]
-
-
 def fastapi_app():
     from fastapi import FastAPI, Request
     from fastapi.responses import JSONResponse
 
-    app, classify = FastAPI(), OurGraphs() if "model" in PEER else Classifier()
+    app, classify = FastAPI(), Classifier()
 
     @app.post("/predict")
     async def predict(request: Request):
@@ -86,8 +70,38 @@ if sys.argv[1] == "mosec":
             return self.classify(data) if PEER["batch"] > 1 else self.classify([data])[0]
 
 
+def serve_by_kserve():
+    """KServe runs gRPC in one process. It listens on every interface, and has no setting for that."""
+    import grpc
+    import kserve
+    from kserve.protocol.rest.server import RESTServer
+
+    classify, listen, rest = Classifier(), grpc.aio._server.Server.add_insecure_port, RESTServer.__init__
+
+    def rest_on_loopback(self, *arguments, **options):
+        rest(self, *arguments, **options)
+        self.config.host = "127.0.0.1"
+
+    class Model(kserve.Model):
+        async def predict(self, payload, headers=None, response_headers=None):
+            shares = [each["probabilities"] for each in classify(payload.inputs[0].as_numpy())]
+            output = kserve.InferOutput("probabilities", [len(shares), 10], "FP32")
+            output.set_data_from_numpy(np.array(shares, np.float32))
+            return kserve.InferResponse("1", self.name, [output])
+
+    grpc.aio._server.Server.add_insecure_port = lambda self, _: listen(self, f"127.0.0.1:{PEER['grpc_port']}")
+    RESTServer.__init__ = rest_on_loopback
+    logging.disable(logging.INFO)  # no line for each request
+    model = Model("digits")
+    model.ready = True
+    asyncio.set_event_loop(asyncio.new_event_loop())  # KServe expects one, and Python 3.14 makes none
+    kserve.ModelServer(http_port=PEER["port"], enable_latency_logging=False).start([model])
+
+
 def main():
-    if sys.argv[1] == "mosec":
+    if sys.argv[1] == "kserve":
+        serve_by_kserve()
+    elif sys.argv[1] == "mosec":
         os.environ.update(MOSEC_ADDRESS="127.0.0.1", MOSEC_PORT=str(PEER["port"]), MOSEC_TIMEOUT="30000")
         server = mosec.Server()
         server.append_worker(

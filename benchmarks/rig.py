@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -14,7 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import grpc
 import psutil
+from tritonclient.grpc import service_pb2
 
 HERE = Path(__file__).parent
 INKPAW = [sys.executable, "-m", "inkpaw"]
@@ -29,10 +32,14 @@ class Server(NamedTuple):
         return sum(p.memory_full_info().pss for p in (self.process, *self.process.children(True))) / 2**20
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
 @contextmanager
 def running(command, path, probe, **peer):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     environment = os.environ | {"INKPAW_PORT": str(port), "PEER": json.dumps(peer | {"port": port})}
     start = time.perf_counter()
     process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -48,18 +55,20 @@ def running(command, path, probe, **peer):
             time.sleep(0.02)
         yield Server(port, process, time.perf_counter() - start)
     finally:
-        family = [process, *process.children(True)] if process.poll() is None else []
-        process.terminate()
-        for straggler in psutil.wait_procs(family, 3)[1]:
-            straggler.kill()
+        if process.poll() is None:
+            family = [process, *process.children(True)]
+            process.terminate()
+            for straggler in psutil.wait_procs(family, 3)[1]:
+                straggler.kill()
 
 
 def inkpaw(*options):
     return running([*INKPAW, "serve", *map(str, options)], "/health/ready", None)
 
 
-def peer(name, probe, **settings):
-    return running([sys.executable, HERE / "peers.py", name], "/predict", probe, **settings)
+def peer(name, probe, path="/predict", **settings):
+    python = HERE.parent / ".venv-kserve/bin/python" if name == "kserve" else sys.executable
+    return running([python, HERE / "peers.py", name], path, probe, **settings)
 
 
 def raw(image):
@@ -114,6 +123,25 @@ def load(server, path, messages, connections, seconds, shedding=False):
     if result["lost"] or (result["refused"] and not shedding):
         raise SystemExit(f"Requests to {path} failed: {result}")
     return result
+
+
+def load_by_grpc(port, images, seconds):
+    """64 calls at a time on 8 connections. h2load repeats one message, so the images take turns."""
+    path = "/inference.GRPCInferenceService/ModelInfer"
+    options = ["-c8", "-m8", "-D", f"{1000 * seconds // len(images)}ms"]
+    options += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+    rates = []
+    for image in images:
+        tensor = {"name": "image", "datatype": "BYTES", "shape": [1], "contents": {"bytes_contents": [image]}}
+        message = service_pb2.ModelInferRequest(model_name="digits", inputs=[tensor]).SerializeToString()
+        with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+            channel.unary_unary(path)(message, timeout=30, wait_for_ready=True)  # h2load cannot see a refusal
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(b"\0" + len(message).to_bytes(4) + message)
+            file.flush()
+            command = ["h2load", *options, "-d", file.name, f"http://127.0.0.1:{port}{path}"]
+            rates.append(float(re.search(r"([\d.]+) req/s", subprocess.check_output(command, text=True))[1]))
+    return {"rate": statistics.harmonic_mean(rates)}
 
 
 def medians(trials, rounds):

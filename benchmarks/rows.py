@@ -1,8 +1,12 @@
 """Results, as a Markdown table and a chart."""
 
-from html import escape
 from typing import NamedTuple
 
+from matplotlib.figure import Figure
+
+from inkpaw_training.report.chart import svg_of
+
+SERVERS = ("mosec", "FastAPI", "KServe")
 HEAD = "| Work | Against | inkpaw | Other | Ratio | Goal |\n|---|---|--:|--:|--:|--:|"
 
 
@@ -30,19 +34,12 @@ class Row(NamedTuple):
 
 def chart(rows):
     """A bar for each comparison with another server."""
-    rows = [row for row in rows if row.against.startswith(("mosec", "FastAPI"))]
-    left, height = 330, 26 * len(rows) + 50
-    unit = 320 / max([2, *(row.ratio for row in rows)])
-    parts = [f'<rect width="700" height="{height}" fill="#fff"/>']
-    for index, row in enumerate(rows):
-        y, width = 14 + 26 * index, round(unit * row.ratio)
-        title = escape(f"{row.work}, against {row.against}")
-        parts.append(f'<text x="{left - 8}" y="{y + 14}" text-anchor="end">{title}</text>')
-        parts.append(f'<rect x="{left}" y="{y}" width="{width}" height="19" fill="#7b7be0"/>')
-        parts.append(f'<text x="{left + width + 6}" y="{y + 14}">{row.ratio:.1f}x</text>')
-    parts.append(f'<path d="M{left + unit:.0f} 8V{height - 30}" stroke="#222" stroke-dasharray="3"/>')
-    parts.append(
-        f'<text x="{left + unit:.0f}" y="{height - 14}" text-anchor="middle">the other server</text>'
-    )
-    size = f'viewBox="0 0 700 {height}" font-family="sans-serif" font-size="12"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *parts, "</svg>\n"])
+    rows = [row for row in rows if row.against.startswith(SERVERS)][::-1]
+    figure = Figure((8, 0.8 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh([f"{row.work}, against {row.against}" for row in rows], [row.ratio for row in rows])
+    axes.bar_label(bars, fmt="%.1fx", padding=3)
+    axes.axvline(1, color="#222", linestyle="--")
+    axes.margins(x=0.1)
+    axes.set_xlabel("inkpaw's speed as a multiple of the other's")
+    return svg_of(figure, "inkpaw against other servers")
