@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from inkpaw.images.decode import decode
+from inkpaw.images.decode import decoded
 from inkpaw.images.preparation import prepare
 from inkpaw_training.data.sources import examples
 from inkpaw_training.data.styles import STYLES, draw
@@ -137,7 +137,7 @@ def main(shared, font_folder, out):
     def handwritten():
         example = pick(pick(sets))
         source = example.read()
-        pixels = decode(source) if isinstance(source, bytes) else source
+        pixels = decoded(source)
         grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         return example.label, 255 - grey if np.median(grey) > 127 else grey
 

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from inkpaw.images import router
-from inkpaw.images.decode import decode
+from inkpaw.images.decode import decode, decoded
 from inkpaw_training.data.sources import examples, others
 from pages import page, saved_again, smooth_noise
 
@@ -24,7 +24,7 @@ rng = np.random.default_rng(0)
 
 def pixels_of(listed, count):
     sources = (listed[index].read() for index in rng.permutation(len(listed))[:count])
-    return [decode(source) if isinstance(source, bytes) else source for source in sources]
+    return [decoded(source) for source in sources]
 
 
 def as_mark(pixels):

@@ -16,9 +16,9 @@ from inkpaw.engine.wishes import Wishes
 from inkpaw.errors import InkpawError, Refusal
 from inkpaw.files import read_image
 from inkpaw.images import raw
-from inkpaw.machine import backbone_folder
+from inkpaw.machine import DEVICES, backbone_folder
 from inkpaw.models.prediction import Prediction
-from inkpaw.models.runtime import DEVICES, Runtime
+from inkpaw.models.runtime import Runtime
 from inkpaw.models.store import Store
 from inkpaw.parallel import CHUNK_ITEMS, chunks, on_threads
 from inkpaw.reading.results import Reading

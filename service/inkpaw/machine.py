@@ -7,6 +7,7 @@ import time
 import warnings
 from pathlib import Path
 
+DEVICES = ("auto", "cpu", "cuda")
 WORKER_ENVIRONMENT = {
     # Worker processes are already one to a core.
     "OMP_NUM_THREADS": "1",

@@ -44,7 +44,7 @@ def ordered[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     ahead: int,
-    result_of: Callable[[Future[Result]], Result] = Future.result,
+    result_of: Callable[[Future[Result]], Result],
 ) -> Iterator[Result]:
     """`Executor.map` with a buffer of `ahead` items, where the caller says how to wait for each result."""
     running: deque[Future[Result]] = deque()

@@ -104,9 +104,7 @@ def examined(
     cross_validated = [pair for twin, unseen in twins for pair in answered(twin, unseen)]
     validated = answered(model, split.set_aside if fitted.twins else split.validation)
     candidate = Candidate(model, fitted, split, examiner, cross_validated, validated)
-    marked = candidate.marked
-    baseline = scores.baseline([each.prediction for each in marked])
-    model.manifest = manifest.model_copy(update={"scores": scores.scores(marked), "baseline": baseline})
+    model.manifest = scores.with_scores(manifest, candidate.marked)
     return candidate
 
 

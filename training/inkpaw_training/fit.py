@@ -12,7 +12,6 @@ from sklearn.neural_network import MLPClassifier
 from inkpaw.arrays import Floats, Indices
 from inkpaw.errors import InkpawError
 from inkpaw.machine import usable_cpus
-from inkpaw.parallel import ordered
 from inkpaw_training.scores import Epoch
 
 CHUNK = 4096  # images whose features are in memory together
@@ -73,7 +72,7 @@ def fit(
     helpers = min(MOST_HELPERS, usable_cpus())
     with ThreadPoolExecutor(helpers) as pool:
         losses = []
-        for chunk, inputs in ordered(pool, make, _plan(settings, len(targets)), ahead=helpers + 2):
+        for chunk, inputs in pool.map(make, _plan(settings, len(targets)), buffersize=helpers + 1):
             decay = (1 + math.cos(math.pi * chunk.done)) / 2
             _set_rate(network, decay * settings.learning_rate)
             wanted = targets[chunk.rows]

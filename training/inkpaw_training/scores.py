@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inkpaw.models.manifest import Baseline
+from inkpaw.models.manifest import Baseline, Manifest
 from inkpaw.models.prediction import Prediction
 from inkpaw_training.data.examples import Example
 
@@ -151,6 +151,12 @@ def baseline(predictions: Sequence[Prediction]) -> Baseline:
     confidence, unfamiliarity = quantiles.round(6).T.tolist()
     shares = {label: round(count / len(predictions), 6) for label, count in sorted(counts.items())}
     return Baseline(labels=shares, confidence=confidence, unfamiliarity=unfamiliarity)
+
+
+def with_scores(manifest: Manifest, marked: Sequence[Marked]) -> Manifest:
+    """And with the baseline for drift, from the same answers."""
+    predictions = [each.prediction for each in marked]
+    return manifest.model_copy(update={"scores": scores(marked), "baseline": baseline(predictions)})
 
 
 def summary(figures: Mapping[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 from inkpaw.engine.jobs import Question, Source
 from inkpaw.engine.lineup import Lineup
@@ -29,8 +30,7 @@ class Examiner:
         can_reuse = is_alike and all(trunk.digest in known for trunk in model.trunks)
         question = Question(Lineup.of(model), model)
         answers = []
-        for start in range(0, len(samples), CHUNK):
-            chunk = samples[start : start + CHUNK]
+        for chunk in batched(samples, CHUNK, strict=False):
             sources = [self._prepared(sample) if can_reuse else sample.example.read() for sample in chunk]
             for outcome in Pipeline().predict(sources, question):
                 if isinstance(outcome, Refusal):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from inkpaw import __version__
 from inkpaw.cli import values
-from inkpaw.machine import backbone_folder
+from inkpaw.machine import DEVICES, backbone_folder
 
 DATA = "labelled images: a folder, table, parquet file or archive, `mnist` or `oxford-pets`"
 NUMBERS = "images of whole numbers, labelled by a table or by each name up to its first _ (2048_7.jpg)"
@@ -40,7 +40,7 @@ def _serve(serve: ArgumentParser) -> None:
     _setting(serve, "port", 8000, PORT, "default: 8000; 0 takes any free port")
     _setting(serve, "grpc-port", None, PORT, "also serve the Open Inference Protocol over gRPC, on this port")
     _setting(serve, "workers", None, values.number(1, 256), "default: one for each usable CPU, at most 8")
-    _setting(serve, "device", "auto", values.one_of("auto", "cpu", "cuda"), "auto (the default), cpu or cuda")
+    _setting(serve, "device", "auto", values.one_of(*DEVICES), "auto (the default), cpu or cuda")
     _setting(serve, "api-key-file", None, Path, "demand one of the keys in this file, one to a line")
     _setting(serve, "log-format", "text", values.one_of("text", "json"), "json adds a line for each request")
     _setting(

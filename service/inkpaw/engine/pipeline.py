@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import batched
 from time import perf_counter
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ class Run(NamedTuple):
     model: Model
     images: int
     seconds: float
+
+    @property
+    def seconds_each(self) -> list[float]:
+        """An equal share for each of its images."""
+        return [self.seconds / self.images] * self.images
 
 
 @dataclass
@@ -86,9 +92,8 @@ class Pipeline:
             assert job.model
             by_model[job.model].append(job)
         for model, waiting in by_model.items():
-            size = model.batch_size
-            for start in range(0, len(waiting), size):
-                self._run_batch(model, waiting[start : start + size])
+            for batch in batched(waiting, model.batch_size, strict=False):
+                self._run_batch(model, batch)
 
     def explain(self, jobs: Sequence[Job]) -> None:
         for job in jobs:

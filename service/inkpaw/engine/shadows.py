@@ -62,8 +62,7 @@ class Shadows:
             agrees = isinstance(outcome, Prediction) and outcome.label == copy.served_label
             self._count(shadow, "agreed" if agrees else "disagreed")
         for run in own.timings.runs:
-            each = [run.seconds / run.images] * run.images
-            self._recorder.observe("version_seconds", shadow.name, shadow.version, values=each)
+            self._recorder.observe("version_seconds", shadow.name, shadow.version, values=run.seconds_each)
 
     def _count(self, shadow: Model, outcome: str) -> None:
         self._recorder.count("shadow", shadow.name, shadow.version, outcome)

@@ -44,6 +44,11 @@ def decode(data: bytes, side: int = header.COARSE_SIDE, plain: bool = False) -> 
         return upright_frame(image, data, side)
 
 
+def decoded(source: bytes | Pixels) -> Pixels:
+    """For an image that may be pixels already."""
+    return decode(source) if isinstance(source, bytes) else source
+
+
 def decode_with_opencv(data: bytes) -> Pixels | None:
     """Grey, RGB or RGBA, as stored; None if damaged. The caller has checked the header."""
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from inkpaw.arrays import Floats, Pixels
 from inkpaw.images import ink, photo, router
-from inkpaw.images.decode import decode
+from inkpaw.images.decode import decoded
 from inkpaw.images.oddities import SCENE
 
 type Kind = Literal["ink", "photo"]
@@ -34,7 +34,7 @@ class Prepared(NamedTuple):
 def prepare(source: bytes | Pixels, kind: Kind | None, pixels: Pixels | None = None) -> Prepared:
     """With no `kind`, the one that suits the image. `pixels` is `source`, if it has been decoded."""
     if pixels is None:
-        pixels = decode(source) if isinstance(source, bytes) else source
+        pixels = decoded(source)
     if kind != "photo" and (found := ink.small_and_flat(pixels)):
         return Prepared("ink", *found)
     if kind is not None:

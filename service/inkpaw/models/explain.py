@@ -1,7 +1,7 @@
 """Why a model answered as it did, read from the graph that serves it."""
 
 import base64
-from itertools import product
+from itertools import batched, product
 
 import cv2
 import numpy as np
@@ -70,7 +70,7 @@ def _heat(model: Model, network: Network, seen: Pixels, answer: int) -> Floats:
     for region in product(_spans(seen.shape[0], cells), _spans(seen.shape[1], cells)):
         copies.append(seen.copy())
         copies[-1][region] = blank
-    batches = (copies[at : at + model.batch_size] for at in range(0, len(copies), model.batch_size))
+    batches = batched(copies, model.batch_size, strict=False)
     shares = np.concatenate([network.run(batch)[0] for batch in batches]).astype(np.float64) + TINY
     odds = np.log(shares[:, answer] / np.delete(shares, answer, axis=1).sum(axis=1))
     falls = (odds[0] - odds[1:]).clip(0).reshape(cells, cells)

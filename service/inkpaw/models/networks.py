@@ -1,6 +1,7 @@
 """One stage of a model, ready to run."""
 
 from collections.abc import Mapping, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ class WholeNetwork(Network):
 class InkNetwork(WholeNetwork):
     def shares(self, marks: Sequence[Pixels]) -> Floats:
         """(marks, labels). What a row lacks of 1 is the probability that its mark is none of the classes."""
-        batches = (marks[at : at + INK_BATCH_SIZE] for at in range(0, len(marks), INK_BATCH_SIZE))
+        batches = batched(marks, INK_BATCH_SIZE, strict=False)
         return np.concatenate([self._shares(batch) for batch in batches])
 
     def _shares(self, marks: Sequence[Pixels]) -> Floats:
@@ -94,7 +95,7 @@ class ImportedNetwork(WholeNetwork):
         if size is None or size == len(images):
             return super().run(images, outputs)
         padded = [*images, *[images[0]] * (-len(images) % size)]
-        batches = [self.run(padded[at : at + size], outputs) for at in range(0, len(padded), size)]
+        batches = [self.run(batch, outputs) for batch in batched(padded, size, strict=True)]
         return [np.concatenate(output)[: len(images)] for output in zip(*batches, strict=True)]
 
 

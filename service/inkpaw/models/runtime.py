@@ -19,7 +19,6 @@ except ModuleNotFoundError as error:
 
 type Session = Any  # onnxruntime has no type hints
 
-DEVICES = ("auto", "cpu", "cuda")
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 CUDA_OPTIONS = {
     "use_tf32": 0,  # TF32 rounds to 10 bits, which would move answers away from the CPU's

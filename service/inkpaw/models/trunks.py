@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Sequence
+from itertools import batched
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -60,7 +61,7 @@ class Trunk:
     def _batches(self, images: Sequence[Pixels]) -> list[Sequence[Pixels]]:
         if self.provider == CPU:
             size = max(1, CPU_BATCH_PIXELS // self._stage.side**2)
-            return [images[at : at + size] for at in range(0, len(images), size)]
+            return list(batched(images, size, strict=False))
         size = next((size for size in GPU_BATCH_SIZES if size >= len(images)), len(images))
         return [[*images, *[images[0]] * (size - len(images))]]
 

@@ -13,7 +13,7 @@ import numpy as np
 from inkpaw.arrays import Floats, Pixels
 from inkpaw.errors import InkpawError, Refusal, as_refusal
 from inkpaw.images import photo
-from inkpaw.images.decode import decode
+from inkpaw.images.decode import decoded
 from inkpaw.images.preparation import Kind, Prepared, prepare
 from inkpaw.models.runtime import Runtime
 from inkpaw.parallel import chunks, spread
@@ -146,7 +146,7 @@ def _work_on_chunk(kind: Kind, measure: Measure, tasks: list[Task]) -> list[tupl
 
 def _work_on(kind: Kind, measure: Measure, source: bytes | Pixels) -> Any:
     try:
-        pixels = decode(source) if isinstance(source, bytes) else source
+        pixels = decoded(source)
         prepared = prepare(source, kind, pixels)
     except Exception as error:  # one image must not end the job
         return as_refusal(error)

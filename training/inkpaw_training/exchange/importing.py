@@ -102,8 +102,7 @@ def import_model(job: Import) -> str:
     with ExitStack() as stack:
         if job.data:
             marked = _marked(model, test_examples(job.data, job.classes, job.name, foreign.labels, stack))
-            baseline = scores.baseline([each.prediction for each in marked])
-            manifest = manifest.model_copy(update={"scores": scores.scores(marked), "baseline": baseline})
+            manifest = scores.with_scores(manifest, marked)
             lines += [f"Validation: {scores.summary(manifest.scores)}.", *_doubts(foreign, scaling, marked)]
         else:
             lines.append("It has not been scored, and has no baseline for drift. --data gives both.")

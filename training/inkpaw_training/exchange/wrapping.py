@@ -5,7 +5,7 @@
 What its outputs mean is found by running it, since exporters name and shape them in every way.
 """
 
-from time import perf_counter
+import timeit
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -207,12 +207,7 @@ def _takes_batches(session: Session, images: list[Pixels], alone: Floats) -> boo
 
 
 def _seconds(session: Session, images: list[Pixels]) -> float:
-    def once() -> float:
-        start = perf_counter()
-        _run(session, images)
-        return perf_counter() - start
-
-    return min(once() for _ in range(PROBES))
+    return min(timeit.repeat(lambda: _run(session, images), number=1, repeat=PROBES))
 
 
 def _words(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """Fresh distortions of prepared ink, as another hand or another pen would have made it."""
 
 from collections.abc import Callable
+from itertools import batched
 from typing import NamedTuple
 
 import cv2
@@ -44,7 +45,7 @@ def distorted_features(
 ) -> Floats:
     """`done` runs from 0 to 1 over a training. Distortions fade, so that it ends on images like real ones."""
     strength = 1 - FADING * done**2
-    pieces = (np.array(images[at : at + _CHUNK]) for at in range(0, len(images), _CHUNK))
+    pieces = map(np.array, batched(images, _CHUNK, strict=False))
     rows = np.concatenate([features(_distort(piece, rng, strength)) for piece in pieces])
     # Dropout, which scikit-learn does not have.
     is_kept = rng.integers(256, size=rows.shape, dtype=np.uint8) >= 256 * DROPPED

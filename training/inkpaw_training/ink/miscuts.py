@@ -4,6 +4,7 @@ A network that has seen only whole digits calls half of one a digit too. These t
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import cv2
@@ -51,11 +52,11 @@ def miscuts(digits: Sequence[Cutout], count: int, seed: int) -> list[Cutout]:
     for _ in range(count // WRONG_EACH):
         rows = rng.integers(len(digits), size=DIGITS_EACH).tolist()
         numbers.append(Number([digits[row] for row in rows], seed=int(rng.integers(2**32))))
-    chunks = [numbers[at : at + NUMBERS_IN_CHUNK] for at in range(0, len(numbers), NUMBERS_IN_CHUNK)]
+    chunks = batched(numbers, NUMBERS_IN_CHUNK, strict=False)
     return [cutout for found in spread(_cut_all, chunks) for cutout in found]
 
 
-def _cut_all(numbers: list[Number]) -> list[Cutout]:
+def _cut_all(numbers: Sequence[Number]) -> list[Cutout]:
     return [cutout for number in numbers for cutout in _cut(number)]
 
 

@@ -1,7 +1,7 @@
 """Training a photo model on all its images. Each is also put to a twin of the model that has not seen it."""
 
 import logging
-import time
+import timeit
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,9 +159,4 @@ def _description(chain: Chain, loader: Loader) -> str:
 def _milliseconds(extractor: Extractor, loader: Loader) -> float:
     run = session(extractor, loader.runtime).run
     image = np.zeros((1, extractor.side, extractor.side, 3), np.uint8)
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        run(None, {"image": image})
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times)
+    return 1000 * min(timeit.repeat(lambda: run(None, {"image": image}), number=1, repeat=3))

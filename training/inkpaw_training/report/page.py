@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 
 from inkpaw.errors import Refusal
-from inkpaw.images.decode import decode
+from inkpaw.images.decode import decoded
 from inkpaw.models.explain import data_url
 from inkpaw_training import scores
 from inkpaw_training.scores import ClassScore, Epoch, Marked
@@ -156,7 +156,7 @@ def _pictures(marked: Sequence[Marked], verb: str) -> Iterator[str]:
         caption = f"<figcaption>{escape(claim)}<br>{escape(example.name)}</figcaption>"
         source = example.read()
         if not isinstance(source, Refusal):
-            pixels = decode(source) if isinstance(source, bytes) else source
+            pixels = decoded(source)
             size = [max(1, side * PICTURE_SIDE // max(pixels.shape[:2])) for side in pixels.shape[1::-1]]
             picture = data_url(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
             yield f'<figure><img src="{picture}" alt="">{caption}</figure>'

@@ -65,7 +65,7 @@ class Recorder:
         for run in runs:
             by_model[run.model].append(run)
         for model, own in by_model.items():
-            each = [seconds for run in own for seconds in [run.seconds / run.images] * run.images]
+            each = [seconds for run in own for seconds in run.seconds_each]
             self.observe("batch_size", model.name, values=[run.images for run in own])
             self.observe("stage_seconds", "infer", values=each)
             self.observe("version_seconds", model.name, model.version, values=each)
